@@ -1,0 +1,1 @@
+"""Turns a job's dataset entries into arrays, from files, OpenML or scikit-learn."""

@@ -1,0 +1,110 @@
+"""A data directory: CSV files of OpenML datasets, and an `index.csv` with their checksums."""
+
+import csv
+import hashlib
+import io
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from filelock import FileLock
+from pyarrow import csv as arrow_csv
+
+from orchestrator.datasets.table import Table
+from schemas.errors import InputError
+
+INDEX_COLUMNS = (
+    "id",
+    "name",
+    "file",
+    "target",
+    "rows",
+    "features",
+    "classes",
+    "categorical",
+    "sha256",
+)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+@dataclass
+class DataDirectory:
+    path: Path
+
+    @property
+    def is_writable(self) -> bool:
+        # The mode is checked too, because root may write where it is not meant to.
+        nearest = next(folder for folder in (self.path, *self.path.parents) if folder.exists())
+        return os.access(nearest, os.W_OK) and bool(nearest.stat().st_mode & 0o222)
+
+    @cached_property
+    def index(self) -> dict[str, dict[str, str]]:
+        return self._read_index()
+
+    def _read_index(self) -> dict[str, dict[str, str]]:
+        path = self.path / "index.csv"
+        if not path.exists():
+            return {}
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            reader = csv.DictReader(file)
+            needed = {"id", "name", "file", "target", "categorical", "sha256"}
+            if absent := needed - set(reader.fieldnames or ()):
+                raise InputError(f"{path} lacks the columns {', '.join(sorted(absent))}.")
+            return {row["id"]: row for row in reader}
+
+    def read(self, dataset_id: str) -> Table | None:
+        """None if the dataset is not here, or its file fails its checksum."""
+        entry = self.index.get(dataset_id)
+        if entry is None or not (self.path / entry["file"]).is_file():
+            return None
+        content = (self.path / entry["file"]).read_bytes()
+        if hashlib.sha256(content).hexdigest() != entry["sha256"]:
+            return None
+        names = next(csv.reader(io.TextIOWrapper(io.BytesIO(content), encoding="utf-8")))
+        nominal = set(entry["categorical"].split(";"))
+        types = {
+            name: pa.dictionary(pa.int32(), pa.string()) if name in nominal else pa.float64()
+            for name in names
+        }
+        parsed = arrow_csv.read_csv(
+            pa.py_buffer(content),
+            parse_options=arrow_csv.ParseOptions(newlines_in_values=True),
+            convert_options=arrow_csv.ConvertOptions(
+                column_types=types | {entry["target"]: pa.string()},
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+        return Table(dict(zip(names, parsed.columns, strict=True)), curated=True)
+
+    def add(self, dataset_id: str, name: str, frame: Any, target: str, nominal: list[str]) -> None:
+        """The file is complete before the index lists it, and two processes may both add."""
+        content = frame.to_csv(index=False, lineterminator="\n").encode()
+        file_name = f"{dataset_id}-{re.sub(r'[^A-Za-z0-9_.-]', '_', name)[:100]}.csv"
+        classes = frame[target].nunique() if target else ""
+        values = [dataset_id, name, file_name, target, len(frame), frame.shape[1] - bool(target)]
+        values += [classes, ";".join(nominal), hashlib.sha256(content).hexdigest()]
+        self.path.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.path / ".index.lock"):
+            write_atomically(self.path / file_name, content)
+            self.index = self._read_index()
+            self.index[dataset_id] = dict(zip(INDEX_COLUMNS, map(str, values), strict=True))
+            text = io.StringIO()
+            columns = dict.fromkeys(key for entry in self.index.values() for key in entry)
+            writer = csv.DictWriter(text, list(columns), lineterminator="\n")
+            writer.writeheader()
+            writer.writerows(self.index.values())
+            write_atomically(self.path / "index.csv", text.getvalue().encode())

@@ -1,0 +1,106 @@
+"""Starts a private Ray on loopback, or joins a cluster."""
+
+import logging
+import os
+import secrets
+import signal
+import site
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from schemas.errors import InputError
+
+# Ray reads its token once in each process, so every local cluster of ours gets the same one.
+_TOKEN = secrets.token_hex(32)
+
+
+@contextmanager
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@contextmanager
+def loopback_only() -> Iterator[Path]:
+    """Ray processes started in this block listen on loopback and contact no one.
+
+    Every local Ray starts inside it: the product's, the tests' and the benchmarks'.
+    """
+    # Under /tmp, because the paths of Ray's sockets may not pass about 100 characters.
+    with tempfile.TemporaryDirectory(
+        prefix="tabsweep-", dir="/tmp", ignore_cleanup_errors=True
+    ) as name:
+        home = Path(name)
+        # Without this file in its HOME, the head asks metadata addresses which cloud it is on.
+        (home / "ray_bootstrap_config.yaml").write_text("{}")
+        private = {
+            "HOME": name,
+            "PYTHONUSERBASE": site.getuserbase(),
+            "RAY_TMPDIR": name,
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _TOKEN),
+            "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0",
+        }
+        with _environment(private):
+            from ray._private import ray_constants
+
+            # Read at import, which the user's program may have done already.
+            before, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+            try:
+                yield home
+            finally:
+                ray_constants.ENABLE_RAY_CLUSTER = before
+
+
+@contextmanager
+def _connected(**options: Any) -> Iterator[None]:
+    import ray
+
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)  # Ray has just replaced it.
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def ray_session(address: str | None = None) -> Iterator[dict[str, str]]:
+    """Yields the environment that actors should take on."""
+    address = address or os.environ.get("RAY_ADDRESS")
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        yield {}
+    elif address and address != "local":
+        try:
+            with _connected(address=address):
+                yield {}
+        except ConnectionError as error:
+            raise InputError(f"cannot join a Ray cluster at {address}: {error}") from None
+    else:
+        own_home = {"HOME": str(Path.home())}
+        # A CPU build of torch cannot use the GPU that Ray would find.
+        gpus = 0 if version("torch").endswith("+cpu") else None
+        with (
+            loopback_only(),
+            _connected(address="local", include_dashboard=False, num_gpus=gpus),
+            _environment(own_home),
+        ):
+            yield own_home

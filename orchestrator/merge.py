@@ -1,0 +1,117 @@
+"""Joins databases from several machines. Results are keyed by content, so this is a union."""
+
+import json
+from pathlib import Path
+
+import pyarrow as pa
+
+from orchestrator.reducer.reduction import Reducer
+from orchestrator.store.database import Connection
+from orchestrator.store.reader import read, records
+from orchestrator.store.writer import DRIVER_MEMORY, Store, open_store
+from schemas.errors import InputError
+from schemas.job import Job
+from schemas.result import AXES
+from schemas.task import digest
+
+CHUNK_ROWS = 2_048
+# What makes two rows of each table the same row.
+KEYS = {
+    "runs": "run_id",
+    "task_outputs": "task_id",
+    "task_scores": "task_id || score_key",
+    "task_failures": "concat_ws('/', task_id, run_id, score_key)",
+}
+CELL = ", ".join(("sweep", *AXES[:-1]))
+
+
+def merge(sources: list[Path], target: Path) -> int:
+    """Adds the sources to the target, which may be new. Returns how many tasks it gained."""
+    for source in sources:
+        with read(source):
+            pass
+    gained = 0
+    with open_store(target) as store:
+        jobs: dict[str, tuple[Job, list]] = {}
+        for source in (source for source in sources if source.resolve() != store.path):
+            with read(source, memory=DRIVER_MEMORY) as theirs, store.read() as ours:
+                names = [
+                    job for (job,) in theirs.execute("SELECT job FROM latest_plans").fetchall()
+                ]
+                for name in names:
+                    _check_same_meaning(name, source, theirs, ours)
+                gained += _copy_results(theirs, ours, store)
+                for name in names:
+                    _unite_plans(name, theirs, ours, store)
+                    jobs[name] = _job_and_published(name, theirs)
+            store.fold()
+        for job, published in jobs.values():
+            Reducer(job, Path(), published).reduce(store)
+    return gained
+
+
+def _lend(query: str, name: str, theirs: Connection, ours: Connection, *values: str) -> None:
+    ours.register(name, theirs.sql(query, params=values or None).to_arrow_table())
+
+
+def _check_same_meaning(job: str, source: Path, theirs: Connection, ours: Connection) -> None:
+    _lend("FROM cells WHERE job = ?", "their_cells", theirs, ours, job)
+    clash = ours.execute(
+        f"""SELECT {CELL}, adjustment FROM (FROM cells WHERE job = ? UNION ALL FROM their_cells)
+            WHERE status IS NULL GROUP BY ALL HAVING count(DISTINCT cell_digest || score_key) > 1""",
+        [job],
+    ).fetchone()
+    if clash:
+        raise InputError(
+            f"the job {job!r} in {source} used other data, weights, code or settings for the cell "
+            f"{clash}, so the two cannot be averaged. Run it there again with --set name=OTHER."
+        )
+
+
+def _copy_results(theirs: Connection, ours: Connection, store: Store) -> int:
+    gained = 0
+    for table, key in KEYS.items():
+        _lend(f"SELECT {key} AS known FROM {table}", "held", ours, theirs)
+        new = theirs.sql(f"FROM {table} ANTI JOIN held ON {key} = known")
+        for batch in new.to_arrow_reader(CHUNK_ROWS):
+            store.append(table, pa.Table.from_batches([batch]))
+            gained += len(batch) if table == "task_outputs" else 0
+    return gained
+
+
+def _unite_plans(job: str, theirs: Connection, ours: Connection, store: Store) -> None:
+    """The job then holds every task that it held on either machine."""
+    for table in ("cells", "tasks", "datasets"):
+        own = f"FROM plan_{table} SEMI JOIN (FROM latest_plans WHERE job = ?) USING (plan_id)"
+        _lend(own, "lent", theirs, ours, job)
+        ours.execute(
+            f"""CREATE OR REPLACE TEMP TABLE both_{table} AS
+                SELECT 0 AS side, * {own} UNION ALL SELECT 1, * FROM lent""",
+            [job],
+        )
+    ours.execute(
+        f"""CREATE OR REPLACE TEMP TABLE renumbered AS
+            SELECT *, dense_rank() OVER (ORDER BY {CELL}) AS new_cell FROM both_cells"""
+    )
+    plan_id = store.new_id()
+    united = {
+        "plan_tasks": """SELECT DISTINCT ON (new_cell, seed, split_seed, model_seed)
+                             t.* REPLACE (new_cell AS cell)
+                         FROM both_tasks t JOIN renumbered c USING (side, cell)
+                         QUALIFY c.status IS NULL OR bool_and(c.status IS NOT NULL) OVER (PARTITION BY new_cell)
+                         ORDER BY held_out_id""",
+        "plan_cells": """SELECT * REPLACE (row_number() OVER (ORDER BY side, "position") AS "position")
+                         FROM (SELECT DISTINCT ON (new_cell, adjustment) * REPLACE (new_cell AS cell)
+                               FROM renumbered ORDER BY status NULLS FIRST, side)""",
+        "plan_datasets": "SELECT DISTINCT ON (dataset) * FROM both_datasets",
+    }
+    for table, query in united.items():
+        store.append(table, ours.sql(query).to_arrow_table(), plan_id=plan_id)
+    store.append("plans", [{"job": job, "digest": digest("merged", plan_id)}], plan_id=plan_id)
+
+
+def _job_and_published(job: str, database: Connection) -> tuple[Job, list]:
+    query = "SELECT arg_max(spec, run_id) FROM runs WHERE job = ?"
+    [(spec,)] = database.execute(query, [job]).fetchall()
+    published = records(database, "FROM published WHERE job = ?", [job])
+    return Job.model_validate(json.loads(spec)), published

@@ -1,0 +1,77 @@
+"""Adaptive replication: a pilot fixes each cell's number of seeds, and fresh seeds are reported.
+
+Stopping when the interval first looks tight would favour samples that understate the spread.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from orchestrator.planning.grid import Plan, PlannedCell
+from orchestrator.store.database import Connection
+from schemas.job import AdaptiveSeeds
+
+PILOT = " (pilot)"
+# With fewer, the skew of real AUCs costs a t interval its coverage.
+MIN_SEEDS = 10
+
+
+def seeds_needed(sd: float | None, design: AdaptiveSeeds) -> int:
+    """The fewest seeds whose t interval would be narrow enough, if the pilot's sd is right."""
+    from scipy.stats import t
+
+    if sd is None:
+        return min(MIN_SEEDS, design.max)
+    counts = np.arange(min(MIN_SEEDS, design.max), design.max + 1)
+    enough = t.ppf(0.975, counts - 1) * sd / np.sqrt(counts) <= design.until_ci
+    return int(counts[enough.argmax()]) if enough.any() else design.max
+
+
+def designs(plan: Plan) -> dict[str, AdaptiveSeeds]:
+    sweeps = plan.job.grids().items()
+    return {name: one.seeds for name, one in sweeps if isinstance(one.seeds, AdaptiveSeeds)}
+
+
+def pilot_plan(plan: Plan) -> Plan:
+    adaptive = designs(plan)
+    cells = [replace(p, sweep=p.sweep + PILOT) if p.sweep in adaptive else p for p in plan.cells]
+    return replace(plan, cells=cells)
+
+
+def _compared_with(planned: PlannedCell) -> tuple[object, ...]:
+    """Cells that differ only in model, method or perturbation are paired, so share their seeds."""
+    return planned.sweep, planned.dataset, planned.cell.k, planned.cell.beta
+
+
+def final_plan(plan: Plan, database: Connection) -> tuple[Plan, int]:
+    """The pilot and its fresh seeds, and how many tasks that saves on giving every cell `max`."""
+    adaptive = designs(plan)
+    spread: dict[tuple[object, ...], float | None] = defaultdict(lambda: None)
+    for name, design in adaptive.items():
+        rows = database.execute(
+            f"""SELECT dataset, k, beta, max(sd) FROM (
+                    SELECT dataset, k, beta, stddev("{design.metric}") AS sd FROM results
+                    WHERE sweep = ? AND status = 'done'
+                    GROUP BY dataset, k, beta, model, method, perturbation, adjustment
+                ) GROUP BY ALL""",
+            [name + PILOT],
+        ).fetchall()
+        spread |= {(name, *key): sd for *key, sd in rows}
+    fresh, saved = [], 0
+    for planned in plan.cells:
+        if planned.sweep in adaptive:
+            design = adaptive[planned.sweep]
+            count, start = (
+                seeds_needed(spread[_compared_with(planned)], design),
+                design.start + design.pilot,
+            )
+            seeds = replace(planned.seeds, draws=range(start, start + count))
+            fresh.append(replace(planned, seeds=seeds))
+            saved += 0 if planned.status else design.max - count - design.pilot
+    return replace(plan, cells=pilot_plan(plan).cells + fresh), saved
+
+
+def account(saved: int) -> str:
+    verdict = f"saved {saved:,} tasks" if saved >= 0 else f"cost {-saved:,} more tasks"
+    return f"Adaptive replication {verdict} against the maximum for every cell, pilots included."

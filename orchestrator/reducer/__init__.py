@@ -1,0 +1,1 @@
+"""Turns results into statistics: `stability`, `estimates` and `claims`."""

@@ -1,0 +1,102 @@
+"""Opens the database file, and guards it while the journal is folded in."""
+
+import fcntl
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import duckdb
+
+from schemas.errors import InputError
+
+FORMAT_VERSION = 1
+Connection = duckdb.DuckDBPyConnection
+
+
+class FileHeld(Exception):
+    """Another connection has the file."""
+
+
+def script(name: str) -> str:
+    return (Path(__file__).parent / f"{name}.sql").read_text(encoding="utf-8")
+
+
+TABLES = tuple(re.findall(r"CREATE TABLE (\w+)", script("tables")))
+
+
+def literal(text: object) -> str:
+    """For the few places where DuckDB takes no parameters."""
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def parquet_source(paths: list[Path]) -> str:
+    # DuckDB takes these characters in a path for a pattern.
+    files = ", ".join(literal(re.sub(r"([*?\[])", r"[\1]", str(path))) for path in paths)
+    return f"read_parquet([{files}], hive_partitioning = false)"
+
+
+def journal_of(path: Path) -> Path:
+    return path.with_name(path.name + ".journal")
+
+
+def journal_parts(path: Path) -> list[Path]:
+    """Oldest first. A part is named `ORDER-TABLE.parquet`."""
+    return sorted(journal_of(path).glob("*.parquet"))
+
+
+def table_of(part: Path) -> str:
+    return part.stem.partition("-")[2]
+
+
+@contextmanager
+def connection(memory: str | None = None) -> Iterator[Connection]:
+    """An empty database in memory, which downloads nothing and spills to a private folder."""
+    with tempfile.TemporaryDirectory(prefix="tabsweep-") as spill:
+        config: dict = {"autoinstall_known_extensions": False, "temp_directory": spill}
+        if memory:
+            config |= {"memory_limit": memory, "threads": min(4, os.cpu_count() or 1)}
+        with closing(duckdb.connect(config=config)) as database:
+            database.execute("SET enable_progress_bar = false")
+            yield database
+
+
+def attach(database: Connection, path: Path, options: str, name: str = "store") -> None:
+    """Attach an existing results file, checking that this release can read it."""
+    try:
+        database.execute(f"ATTACH {literal(path)} AS {name} (TYPE duckdb, {options})")
+        [(version,)] = database.execute(f"SELECT version FROM {name}.store_format").fetchall()
+    except duckdb.Error as error:
+        if "Could not set lock" in str(error) or "file handle conflict" in str(error):
+            raise FileHeld from error
+        if "not a valid DuckDB" in str(error) or isinstance(error, duckdb.CatalogException):
+            raise InputError(
+                f"{path} is not a tabsweep database, and was left as it is. Choose another --db."
+            ) from error
+        raise
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format {version}, and this release reads format {FORMAT_VERSION}. "
+            "Upgrade tabsweep."
+        )
+
+
+@contextmanager
+def fold_lock(path: Path, *, to_write: bool) -> Iterator[None]:
+    """Readers wait for a fold to end, but a fold never waits for readers."""
+    try:
+        folder = os.open(journal_of(path), os.O_RDONLY)
+    except FileNotFoundError:
+        folder = None
+    try:
+        if folder is not None:
+            try:
+                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB if to_write else fcntl.LOCK_SH)
+            except BlockingIOError as error:
+                raise FileHeld from error
+        yield
+    finally:
+        if folder is not None:
+            os.close(folder)

@@ -1,0 +1,334 @@
+"""The job file. These models check shape; the planner checks names and files."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    PlainValidator,
+    Tag,
+    model_validator,
+)
+
+MAIN_SWEEP = "main"
+MAX_SEED = 2**32 - 1
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+
+def _listed(value: Any) -> Any:
+    return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+def _without_repeats(values: list[Any]) -> list[Any]:
+    seen = set()
+    for value in values:
+        if repr(value) in seen:
+            raise ValueError(f"{value} is listed twice; remove one")
+        seen.add(repr(value))
+    return values
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _context_size(value: Any) -> int | None:
+    if value is None or (isinstance(value, str) and value.lower() == "full"):
+        return None
+    if isinstance(value, bool) or not isinstance(value, int) or not 1 <= value < 2**31:
+        raise ValueError(f"{value!r} is not a context size; use a whole number from 1, or 'full'")
+    return value
+
+
+def _split_seed(value: Any) -> int | Literal["each"]:
+    if value != "each" and not (type(value) is int and 0 <= value <= MAX_SEED):
+        raise ValueError(f"{value!r} is not a split seed; use a whole number from 0, or 'each'")
+    return value
+
+
+Text = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
+Texts = Annotated[list[Text], BeforeValidator(_listed)]
+Seed = Annotated[int, Field(ge=0, le=MAX_SEED, strict=True)]
+Strength = Annotated[float, Field(ge=0, le=100, strict=True)]
+ContextSize = Annotated[
+    int | None, PlainValidator(_context_size, json_schema_input_type=int | Literal["full"])
+]
+SplitSeed = Annotated[
+    int | Literal["each"], PlainValidator(_split_seed, json_schema_input_type=int | Literal["each"])
+]
+Beta = Annotated[Strength | None, BeforeValidator(lambda v: None if v in ("none", "None") else v)]
+# An axis is a list without repeats; a lone value stands for a list of one.
+AXIS = (Field(min_length=1), BeforeValidator(_listed), AfterValidator(_without_repeats))
+
+
+class ComponentSpec(BaseModel):
+    """A name, or a mapping with `name` and the component's own parameters."""
+
+    model_config = ConfigDict(extra="allow", use_attribute_docstrings=True)
+
+    name: Text
+    """A built-in (see `tabsweep list`), `module:function` or `file.py:function`."""
+    label: Text | None = None
+    """Its name in results. By default the name, plus any parameters that the job sets."""
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+    def __str__(self) -> str:
+        settings = ", ".join(f"{key}={value}" for key, value in sorted(self.parameters.items()))
+        return self.label or (f"{self.name}({settings})" if settings else self.name)
+
+
+class AnalysisSpec(ComponentSpec):
+    """An analysis. Its `label` fills the `variant` column of `estimates`."""
+
+    include: Texts = []
+    """Other sweeps whose results are analysed together with this one's."""
+    complete_only: bool = False
+    """Leave out contexts that lack a class."""
+    caption: str | None = None
+    """Shown with its tables in the report."""
+
+
+def _named(value: Any) -> Any:
+    value = "none" if value is None else value
+    return {"name": value} if isinstance(value, str) else value
+
+
+Named = Annotated[
+    ComponentSpec, BeforeValidator(_named, json_schema_input_type=str | ComponentSpec)
+]
+Analysis = Annotated[
+    AnalysisSpec, BeforeValidator(_named, json_schema_input_type=str | AnalysisSpec)
+]
+
+
+class DatasetSpec(Strict):
+    """A table and how to read it."""
+
+    path: Text
+    """A file, `openml:ID`, `openml-task:ID`, `openml-suite:ID` or `builtin:NAME`."""
+    target: Text | None = None
+    """The column of class labels. Required for files."""
+    name: Text | None = None
+    """Its name in results. By default the file's stem, or its published name."""
+    positive: Text | None = None
+    """With two classes, the positive one. By default the rarer."""
+    test: Text | None = None
+    """A file of test rows, in place of the random split."""
+    group: Text | None = None
+    """A column whose groups are never divided between training and test."""
+    time: Text | None = None
+    """A column of dates or numbers; the latest rows are the test rows."""
+    categorical: Texts = []
+    """Columns that are nominal, whatever they look like."""
+    drop: Texts = []
+    """Columns to leave out."""
+    missing: Annotated[list[Annotated[str, BeforeValidator(_as_text)]] | None, Field()] = None
+    """Every spelling of a missing value, besides an empty cell. By default the usual ones."""
+    separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    """The character between fields. By default the one that the header uses."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where the numbers leave it open."""
+    day_first: bool | None = None
+    """Whether 01/02/2024 is in February, where the dates leave it open."""
+    letter_case: Literal["ignore", "keep"] | None = None
+    """Whether `Yes` and `yes` are one value, where a column holds both."""
+    encoding: str = "utf-8-sig"
+    """The text encoding, such as cp1252 or utf-16."""
+    sheet: Text | None = None
+    """The sheet of a workbook, where several have the target."""
+
+    @model_validator(mode="after")
+    def _one_kind_of_split(self) -> Self:
+        if sum(option is not None for option in (self.test, self.group, self.time)) > 1:
+            raise ValueError("give only one of test, group and time")
+        return self
+
+    def __str__(self) -> str:
+        return self.path
+
+
+DatasetEntry = Annotated[
+    DatasetSpec,
+    BeforeValidator(
+        lambda value: {"path": value} if isinstance(value, str | int) else value,
+        json_schema_input_type=str | DatasetSpec,
+    ),
+]
+
+
+class SplitSpec(Strict):
+    test_size: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    """The share of rows held out."""
+    seed: SplitSeed = "each"
+    """`each` makes a new split for every seed; a number pins one split."""
+
+
+class SeedRange(Strict):
+    start: Seed = 0
+    count: Annotated[int, Field(ge=1, strict=True)]
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if self.start + self.count - 1 > MAX_SEED:
+            raise ValueError(f"{self.count:,} seeds from {self.start} pass the largest, {MAX_SEED}")
+        return self
+
+
+SeedList = Annotated[list[Seed], *AXIS]
+
+
+class CrossedSeeds(Strict):
+    """Every combination of a split seed, a draw seed and a model seed."""
+
+    split: SeedList = [0]
+    draw: SeedList = [0]
+    model: SeedList = [0]
+
+
+class AdaptiveSeeds(Strict):
+    """A pilot fixes how many fresh seeds each cell gets."""
+
+    start: Annotated[Seed, Field(le=2**31)] = 0
+    pilot: Annotated[int, Field(ge=3, le=10**6)] = 10
+    max: Annotated[int, Field(ge=3, le=10**6)] = 100
+    until_ci: Annotated[float, Field(gt=0)]
+    """The half-width wanted of the 95% interval of the mean."""
+    metric: str = "roc_auc"
+
+
+def _kind_of_seeds(value: Any) -> str:
+    keys = set(type(value).model_fields) if isinstance(value, BaseModel) else value
+    if not isinstance(keys, dict | set):
+        return "<list>"
+    if {"until_ci", "pilot", "max"} & set(keys):
+        return "<adaptive>"
+    return "<crossed>" if {"split", "draw", "model"} & set(keys) else "<range>"
+
+
+def _not_a_bare_number(value: Any) -> Any:
+    if isinstance(value, int):
+        raise ValueError(f"write [{value}] for that one seed, or {{count: {value}}} for so many")
+    return value
+
+
+Seeds = Annotated[
+    Annotated[SeedList, Tag("<list>")]
+    | Annotated[SeedRange, Tag("<range>")]
+    | Annotated[CrossedSeeds, Tag("<crossed>")]
+    | Annotated[AdaptiveSeeds, Tag("<adaptive>")],
+    Discriminator(_kind_of_seeds),
+    BeforeValidator(_not_a_bare_number),
+]
+
+
+class Sweep(Strict):
+    """One grid. A named sweep replaces whole keys of its job."""
+
+    datasets: Annotated[list[DatasetEntry], *AXIS] = []
+    models: Annotated[list[Named], *AXIS] = []
+    first_models: Annotated[int, Field(ge=1)] | None = None
+    """Use only so many of the job's models, whichever they are set to."""
+    preprocessing: Literal["native", "ordinal", "onehot"] = "native"
+    """How columns are encoded for the model and for the selectors."""
+    max_rows: Annotated[int, Field(ge=10)] | None = None
+    """Use a fixed random subsample of larger datasets."""
+    split: SplitSpec = SplitSpec()
+    methods: Annotated[list[Named], *AXIS] = [ComponentSpec(name="random")]
+    """The selectors that choose the context's rows."""
+    k: Annotated[list[ContextSize], *AXIS] = [None]
+    """Context sizes; `full` is the whole training pool."""
+    seeds: Seeds = SeedRange(count=5)
+    beta: Annotated[list[Beta], *AXIS] = [None]
+    """Strengths of label shift; null is no shift, and 0 a balanced pool."""
+    shift: Literal["pool", "context"] = "pool"
+    """Whether β resamples the training pool, or sets each class's quota of the context."""
+    perturbations: Annotated[list[Named], *AXIS] = [ComponentSpec(name="none")]
+    adjustments: Annotated[list[Named], *AXIS] = [ComponentSpec(name="none")]
+    evaluate_on: Literal["test", "context"] = "test"
+    """With `context`, the model predicts the very rows that it was given."""
+    metrics: Annotated[list[Named], BeforeValidator(_listed)] = []
+    """Metrics beyond the standard ten."""
+    descriptors: Annotated[list[Named], BeforeValidator(_listed)] = []
+    """Descriptors beyond the standard five."""
+    analyses: Annotated[list[Analysis], BeforeValidator(_listed)] = []
+
+
+class Expectation(Strict):
+    """The region in which a claim expects its interval."""
+
+    gt: float | None = None
+    lt: float | None = None
+
+    @model_validator(mode="after")
+    def _is_a_region(self) -> Self:
+        if self.gt is None and self.lt is None:
+            raise ValueError("give gt, lt or both")
+        if self.gt is not None and self.lt is not None and self.gt >= self.lt:
+            raise ValueError("gt must be below lt")
+        return self
+
+
+class Claim(Strict):
+    name: Text
+    sql: str
+    """A query that gives one row: an estimate, and the two ends of its interval."""
+    expect: Expectation
+    published: float | None = None
+
+
+class Resources(Strict):
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where models that can use a GPU run."""
+    gpus_per_actor: Annotated[float, Field(ge=0.01, le=1)] = 1
+    """A fraction puts several actors on one GPU."""
+    cpus_per_actor: Annotated[int, Field(ge=1)] = 1
+    max_actors: Annotated[int, Field(ge=1)] = 256
+    wait_s: Annotated[float, Field(gt=0)] = 900
+    """How long to wait with no working actor before giving up."""
+
+
+class Job(Sweep):
+    """A tabsweep job."""
+
+    name: Text
+    description: str | None = None
+    sweeps: dict[Text, Sweep] = {}
+    """Named sweeps. If there are any, only they run."""
+    claims: list[Claim] = []
+    published: Text | None = None
+    """A CSV file of published figures, for the report to show beside the measured ones."""
+    timeout_s: Annotated[float, Field(gt=0)] = 600
+    """The longest that one task may take."""
+    resources: Resources = Resources()
+
+    @model_validator(mode="after")
+    def _has_datasets_and_models(self) -> Self:
+        for sweep in self.grids().values():
+            for key, example in (("datasets", "builtin:wdbc"), ("models", "mini")):
+                if not getattr(sweep, key):
+                    raise ValueError(f"'{key}' is missing; add a line such as {key}: [{example}]")
+        return self
+
+    def grids(self) -> dict[str, Sweep]:
+        """Each sweep that runs, with the job's keys filled in."""
+        grids: dict[str, Sweep] = {}
+        for name, sweep in (self.sweeps or {MAIN_SWEEP: Sweep()}).items():
+            grid = self.model_copy(update={k: getattr(sweep, k) for k in sweep.model_fields_set})
+            grid.models = grid.models[: grid.first_models]
+            grids[name] = grid
+        return grids
+
+    def location(self, sweep: str, key: str) -> tuple[str, ...]:
+        """Where the file sets this key for this sweep."""
+        own = sweep in self.sweeps and key in self.sweeps[sweep].model_fields_set
+        return ("sweeps", sweep, key) if own else (key,)

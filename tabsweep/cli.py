@@ -1,0 +1,308 @@
+"""The command line. Commands import what they need, so that `--help` and `sql` start at once."""
+
+import itertools
+import shlex
+import signal
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from schemas import VERSION
+from schemas.errors import InputError, TabsweepError
+from tabsweep.paths import DEFAULT_DB, example_jobs, lasting
+from tabsweep.terminal import Terminal, say, show_table
+
+if TYPE_CHECKING:
+    from orchestrator.driver import Options
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+JobPath = Annotated[Path, Argument(metavar="JOB", help="A YAML job file.")]
+Db = Annotated[Path, Option(metavar="FILE", help="The results database.")]
+DataDir = Annotated[
+    Path | None, Option(metavar="DIR", help="Datasets and weights are looked up here first.")
+]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Replace a key, as in k=[16,32] or split.seed=0."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+OneJob = Annotated[str | None, Option(metavar="NAME", help="Only this job of the database.")]
+MAX_TABLE_ROWS = 1_000
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+def _options(data_dir: Path | None, offline: bool = False, address: str | None = None) -> "Options":
+    from orchestrator.driver import Options
+
+    if data_dir and data_dir.is_file():
+        raise InputError(f"--data-dir {data_dir} is a file. Name the folder that holds index.csv.")
+    return Options(data_dir, offline, address, Terminal())
+
+
+def _print_json(value: Any) -> None:
+    from orchestrator.text import to_json
+
+    print(to_json(value, indent=2))
+
+
+@app.callback(invoke_without_command=True)
+def about(version: Annotated[bool, Option("--version", help="Print the version.")] = False) -> None:
+    """Benchmark the context of tabular in-context models: its size, its rows and its class mix."""
+    if version:
+        print(VERSION)
+
+
+@app.command()
+def run(
+    job: JobPath,
+    db: Db = DEFAULT_DB,
+    data_dir: DataDir = None,
+    settings: Settings = None,
+    address: Annotated[str | None, Option(help="Join this Ray cluster, or `auto`.")] = None,
+    offline: Annotated[
+        bool, Option("--offline", help="Download nothing; skip datasets that are not here.")
+    ] = False,
+) -> None:
+    """Run what is not yet stored, then the job's analyses.
+
+    Exit status: 0 if no task failed, 1 if some did, 2 for bad input, 130 if stopped.
+    """
+    from orchestrator import driver
+    from orchestrator.planning.job_file import load_job
+    from orchestrator.store.reader import read
+    from orchestrator.store.writer import DRIVER_MEMORY
+    from tabsweep import summaries
+
+    file, path = load_job(job, settings or ()), lasting(db)
+    if path != db.expanduser().resolve():
+        say(f"Ray deletes this working directory, so results go to {path} on the head node.")
+    summary = driver.run(file, path, _options(data_dir, offline, address))
+    say(f"Computed {summary.computed:,} tasks. Results are in {path}.")
+    if summary.unfolded:
+        say(
+            f"Another program has the database open, so plain DuckDB will lack {summary.unfolded:,} "
+            f"results until the next run. `tabsweep sql` sees them all; keep {path.name}.journal."
+        )
+    with read(path, file.job.name, DRIVER_MEMORY) as database:
+        failed = summaries.show_status(database)
+        summaries.show_claims(database)
+        summaries.show_stability(database)
+    if failed:
+        say(f"{failed:,} results failed. The same command retries only those.")
+        raise typer.Exit(1)
+
+
+@app.command()
+def demo(db: Db = DEFAULT_DB) -> None:
+    """Run a small sweep with the embedded model. It downloads nothing."""
+    run(example_jobs() / "demo.yaml", db)
+
+
+@app.command()
+def plan(
+    job: JobPath,
+    db: Db = DEFAULT_DB,
+    data_dir: DataDir = None,
+    settings: Settings = None,
+    as_json: Json = False,
+    probe: Annotated[bool, Option(help="Time a few tasks for the forecast.")] = True,
+) -> None:
+    """Count a job's tasks, and forecast its time and memory. Downloads nothing."""
+    from orchestrator.planning.job_file import load_job
+    from orchestrator.preview import preview
+    from tabsweep.summaries import show_preview
+
+    found = preview(load_job(job, settings or ()), lasting(db), _options(data_dir), probe)
+    (_print_json if as_json else show_preview)(found)
+
+
+@app.command()
+def sql(
+    query: Annotated[str, Argument(metavar="QUERY")],
+    db: Db = DEFAULT_DB,
+    output: Annotated[Format, Option("--format")] = Format.table,
+    job: OneJob = None,
+) -> None:
+    """Query the results, also while a sweep is running."""
+    from orchestrator.store.reader import read, stream
+    from orchestrator.text import to_json, write_csv
+
+    with read(lasting(db), job) as database:
+        header, rows = stream(database, query)
+        if output == Format.csv:
+            write_csv(sys.stdout, header, rows)
+        elif output == Format.json:
+            print("[", end="")
+            for index, row in enumerate(rows):
+                sys.stdout.write(
+                    (",\n" if index else "") + to_json(dict(zip(header, row, strict=True)))
+                )
+            print("]")
+        else:
+            show_table(header, itertools.islice(rows, MAX_TABLE_ROWS))
+            if next(rows, None) is not None:
+                say(f"Only the first {MAX_TABLE_ROWS:,} rows are shown; --format csv gives all.")
+
+
+@app.command()
+def status(db: Db = DEFAULT_DB, job: OneJob = None) -> None:
+    """Show progress, and failures grouped by cause."""
+    from orchestrator.store.reader import read
+    from tabsweep.summaries import show_status
+
+    with read(lasting(db), job) as database:
+        show_status(database)
+
+
+@app.command()
+def report(
+    out: Annotated[Path, Option(metavar="FILE.html")] = Path("report.html"),
+    db: Db = DEFAULT_DB,
+    job: OneJob = None,
+    export: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Also write tables as CSV and LaTeX, and figures as PDF."),
+    ] = None,
+) -> None:
+    """Write one self-contained HTML page."""
+    from orchestrator.report.page import write_report
+
+    write_report(lasting(db), lasting(out), job, export and lasting(export))
+    say(f"Wrote {lasting(out)}.")
+
+
+@app.command()
+def fetch(job: JobPath, data_dir: DataDir = None, settings: Settings = None) -> None:
+    """Download a job's datasets and weights, for use offline."""
+    from orchestrator.fetch import fetch
+    from orchestrator.planning.job_file import load_job
+
+    say(fetch(load_job(job, settings or ()), _options(data_dir)))
+
+
+@app.command()
+def replay(
+    task_id: Annotated[str, Argument(metavar="TASK_ID", help="The id, or its first characters.")],
+    db: Db = DEFAULT_DB,
+    data_dir: DataDir = None,
+    folder: Annotated[
+        Path | None, Option(metavar="DIR", help="The job file's folder, if it has moved.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Run one task in this process, without Ray, and compare it with the stored result."""
+    from orchestrator.replay import replay
+
+    facts = replay(task_id, lasting(db), _options(data_dir), folder)
+    if as_json:
+        _print_json(facts)
+    else:
+        show_table(["name", "value"], facts.items())
+
+
+@app.command()
+def merge(
+    sources: Annotated[list[Path], Argument(metavar="FILE...", help="Databases to add.")],
+    db: Annotated[
+        Path, Option("--db", "--out", metavar="FILE", help="The database to add them to.")
+    ] = DEFAULT_DB,
+) -> None:
+    """Join databases from several machines, without duplicates."""
+    from orchestrator.merge import merge
+
+    say(f"Added {merge(sources, lasting(db)):,} tasks to {lasting(db)}.")
+
+
+@app.command()
+def recommend(
+    file: Annotated[str, Argument(metavar="FILE", help="A table, or openml:ID, or builtin:NAME.")],
+    target: Annotated[str | None, Option(metavar="COLUMN", help="The column of classes.")] = None,
+    model: Annotated[str, Option(help="A name, or a mapping as in a job file.")] = "mini",
+    tolerance: Annotated[float, Option(min=0, help="The AUC that may be lost.")] = 0.01,
+    max_cv: Annotated[float, Option(min=0, help="The largest CV of AUC.")] = 0.02,
+    splits: Annotated[int, Option(help="How many train/test splits to judge from.")] = 10,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="How to read the table, as in decimal=','."),
+    ] = None,
+    write_job: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the job that was run.")
+    ] = None,
+    db: Annotated[Path | None, Option(metavar="FILE", help="Keep the results here.")] = None,
+    data_dir: DataDir = None,
+    as_json: Json = False,
+) -> None:
+    """Find the smallest stable context size for a table, and the selector to use."""
+    from orchestrator.recommend import Question, recommend
+    from tabsweep.starter import write_new
+    from tabsweep.summaries import show_recommendation
+
+    if write_job:
+        write_new(write_job, None)
+    question = Question.from_words(file, target, model, settings or (), tolerance, max_cv, splits)
+    answer = recommend(question, db, _options(data_dir))
+    job = answer.pop("job")
+    if write_job:
+        write_new(write_job, job)
+    if as_json:
+        _print_json(answer)
+    else:
+        show_recommendation(answer, tolerance, max_cv)
+
+
+@app.command()
+def init(
+    job: Annotated[Path, Argument(metavar="JOB")] = Path("job.yaml"),
+    data: Annotated[Path | None, Option(metavar="FILE", help="Your table.")] = None,
+    target: Annotated[str | None, Option(metavar="COLUMN", help="Its column of classes.")] = None,
+    example: Annotated[
+        str | None, Option(metavar="NAME", help="Copy an example job instead.")
+    ] = None,
+) -> None:
+    """Write a starter job."""
+    from tabsweep.starter import write_starter
+
+    write_starter(job, data, target, example)
+    say(f"Wrote {job}. Next: tabsweep run {shlex.quote(str(job))}")
+
+
+@app.command("list")
+def list_components(kind: Annotated[str | None, Argument(metavar="[KIND]")] = None) -> None:
+    """Show each component and its parameters."""
+    from orchestrator.listing import listing
+
+    for title, rows in listing(kind).items():
+        show_table(["name", "parameters", "what it does"], rows, title)
+
+
+@app.command()
+def schema() -> None:
+    """Print the job file's JSON Schema, for editors."""
+    from schemas.job import Job
+
+    _print_json(Job.model_json_schema())
+
+
+def main() -> None:
+    # `ray job stop` sends SIGTERM; like Ctrl-C, it then closes the database in order.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="tabsweep")
+    except TabsweepError as error:
+        say(f"error: {error}")
+        sys.exit(error.exit_status)

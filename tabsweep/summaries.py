@@ -1,0 +1,138 @@
+"""What the commands print."""
+
+from collections import defaultdict
+from typing import Any
+
+from orchestrator.store import status
+from orchestrator.store.database import Connection
+from orchestrator.store.reader import records
+from tabsweep.terminal import duration, printable, show_table
+
+MAX_ROWS = 60
+MAX_CAUSES = 12
+ROW_AXES = ("dataset", "model", "method", "beta", "perturbation", "adjustment")
+
+
+def show_rows(rows: list[dict[str, Any]], title: str | None = None) -> None:
+    if rows:
+        show_table(list(rows[0]), [list(row.values()) for row in rows], title)
+
+
+def show_status(database: Connection) -> int:
+    """Returns how many results failed."""
+    progress = status.progress(database)
+    show_rows(progress, "Results (one for each task and adjustment)")
+    if any(row["failed"] or row["skipped"] for row in progress):
+        causes = status.causes(database)
+        show_rows(causes[:MAX_CAUSES], "Causes")
+        if len(causes) > MAX_CAUSES:
+            print(f"... and {len(causes) - MAX_CAUSES} more, in the error column of results.")
+    return sum(row["failed"] for row in progress)
+
+
+def show_claims(database: Connection) -> None:
+    query = "SELECT name AS claim, verdict, estimate, ci_low, ci_high, published FROM claims ORDER BY position"
+    show_rows(records(database, query), "Claims")
+
+
+def show_stability(database: Connection) -> None:
+    """AUC and its CV, with a column for each k."""
+    sweeps = defaultdict(list)
+    for row in records(database, "FROM stability WHERE metric = 'roc_auc' AND n > 0"):
+        sweeps[row["sweep"]].append(row)
+    models = database.execute("SELECT DISTINCT model, weights FROM cells WHERE weights IS NOT NULL")
+    for model, weights in models.fetchall():
+        show_line(f"\n{model}: {weights}")
+    for sweep, rows in sweeps.items():
+        axes = [
+            axis for axis in ROW_AXES if axis == "dataset" or len({row[axis] for row in rows}) > 1
+        ]
+        sizes = sorted({row["k"] for row in rows}, key=lambda k: k or 2**31)
+        cells: dict[tuple, dict[int | None, str]] = defaultdict(dict)
+        for row in rows:
+            spread = "" if row["cv"] is None else f" ({row['cv']:.1%})"
+            cells[tuple(row[axis] for axis in axes)][row["k"]] = f"{row['mean']:.3f}{spread}"
+        title = f"Stability of {sweep}: mean AUC (CV) by k"
+        if len(cells) > MAX_ROWS:
+            title += f", the first 10 of {len(cells):,} rows; all are in the `stability` view"
+        shown = list(cells.items())[: MAX_ROWS if len(cells) <= MAX_ROWS else 10]
+        header = [*axes, *(f"k={k}" if k else "full" for k in sizes)]
+        show_table(header, [[*key, *map(by_k.get, sizes)] for key, by_k in shown], title)
+
+
+def show_preview(preview: dict[str, Any]) -> None:
+    show_line(
+        f"{preview['job']}: {preview['tasks']:,} tasks, of which {preview['stored']:,} are stored "
+        f"and {preview['skipped']:,} will be skipped."
+    )
+    if len(preview["sweeps"]) > 1:
+        show_table(["sweep", "tasks"], preview["sweeps"].items())
+    if preview["skip_reasons"]:
+        show_table(["skipped because", "tasks"], list(preview["skip_reasons"].items())[:MAX_CAUSES])
+    if preview["adaptive_sweeps"]:
+        show_line(f"For {', '.join(preview['adaptive_sweeps'])}, only the pilot is counted.")
+    for noun in ("datasets", "weights"):
+        if absent := preview[f"{noun}_not_here"]:
+            names = ", ".join(absent[:3]) + (
+                f" and {len(absent) - 3} more" if len(absent) > 3 else ""
+            )
+            show_line(f"Not on this machine yet, so not in any forecast: the {noun} of {names}.")
+    if (forecast := preview["forecast"]) is None:
+        show_line("No forecast: it needs stored timings, or a probe with the data and the weights.")
+    elif forecast["actors"]:
+        memory = [
+            f"{forecast[key] / 2**30:.1f} GiB{where}"
+            for key, where in (("peak_bytes", ""), ("peak_gpu_bytes", " on its GPU"))
+            if forecast[key]
+        ]
+        each = f", each with up to {' and '.join(memory)}" if memory else ""
+        show_line(
+            f"Forecast here: {duration(forecast['seconds'])} on {forecast['actors']} actors{each}."
+        )
+
+
+def show_recommendation(answer: dict[str, Any], tolerance: float, max_cv: float) -> None:
+    splits, full = answer["sizes"][0]["n"], answer["sizes"][-1]
+    show_line(
+        f"Model: {answer['model']} ({answer['weights'] or 'no weights'}), on {answer['device']}"
+    )
+    show_table(
+        ["k", "AUC", "CV", "loss against full", "its upper bound", "qualifies"],
+        [
+            [row["k"] or "full", f"{row['auc']:.3f}", f"{row['cv']:.1%}"]
+            + ([f"{row['loss']:+.3f}", f"{row['loss_high']:+.3f}"] if row["k"] else [None, None])
+            + ["yes" if row["qualifies"] else "no" if row["k"] else None]
+            for row in answer["sizes"]
+        ],
+        f"Random contexts, over {splits} splits (full is {answer['training_rows']:,} rows)",
+    )
+    show_table(
+        ["selector", "gain in AUC", "95% interval", "p (Holm)"],
+        [
+            [
+                row["method"],
+                f"{row['gain']:+.3f}",
+                f"{row['ci_low']:+.3f} to {row['ci_high']:+.3f}",
+                row["p_adj"] and round(row["p_adj"], 3),
+            ]
+            for row in answer["selectors"]
+        ],
+        f"Selectors against random, at k={answer['selectors'][0]['k']}",
+    )
+    demand = f"within {tolerance:g} of the full context's AUC, with a CV under {max_cv:.1%}"
+    if answer["k"]:
+        show_line(f"\nUse k={answer['k']}: the smallest size tried that is {demand}.")
+    else:
+        show_line(f"\nNo k qualifies: no size tried is surely {demand}. Use the full context.")
+        if full["cv"] >= max_cv:
+            show_line(
+                f"Even that has a CV of {full['cv']:.1%}, since the test rows differ by split."
+            )
+    if answer["beats_random"]:
+        show_line(f"Select with {answer['selector']}: it beats random by more than noise.")
+    else:
+        show_line("Select at random: no selector beats it by more than noise.")
+
+
+def show_line(text: str) -> None:
+    print(printable(text))

@@ -1,0 +1,1 @@
+"""Trains the embedded model. Not part of the installed package."""

@@ -1,0 +1,95 @@
+"""Wraps a Runner for Ray."""
+
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import ray
+
+from schemas.task import Cell, Scoring, Seeds, Weights
+from workers import process
+from workers.plugins import scratch_folder
+from workers.runner import Records, Runner
+
+# An actor hands back what it has after this long, so a kill costs little and progress is smooth.
+BATCH_SECONDS = 1.0
+
+
+class Assignment(NamedTuple):
+    cell: Cell
+    scorings: tuple[Scoring, ...]
+
+
+@dataclass
+class Setup:
+    device: str
+    threads: int
+    timeout_s: float
+    libraries: list[str]
+    schemas: dict[str, pa.Schema]
+    environment: dict[str, str]
+
+
+class Worker:
+    def __init__(self, setup: Setup, objects: dict[str, Any]) -> None:
+        """`objects` refers to datasets and checkpoints by checksum: no shared disk is needed."""
+        os.environ.update(setup.environment)
+        process.dedicate(setup.threads)
+        self.setup, self.objects = setup, objects
+        self.runner = Runner(self._fetch, setup.device, setup.timeout_s, self._checkpoint)
+
+    def _fetch(self, checksum: str) -> Any:
+        return ray.get(self.objects[checksum])
+
+    def _checkpoint(self, weights: Weights) -> str:
+        """Always the driver's bytes, whatever this node has under that path."""
+        path = scratch_folder() / weights.sha256[:16] / Path(weights.path).name
+        if not path.exists():
+            path.parent.mkdir()
+            self._fetch(weights.sha256).tofile(path)
+        return str(path)
+
+    def introduce(self) -> tuple[str, str, dict[str, str]]:
+        node = ray.get_runtime_context().get_node_id()
+        return node, self.runner.name, process.versions(self.setup.libraries)
+
+    def load(self, cell: Cell) -> None:
+        self.runner.prepare(cell.model)
+
+    def run(
+        self, assignments: dict[int, Assignment], tasks: np.ndarray
+    ) -> tuple[dict[str, pa.Table], int, float]:
+        """The records, how many of the tasks they cover, and the seconds taken."""
+        records, started, count = Records(), time.perf_counter(), 0
+        for key, *seeds in tasks.tolist():
+            cell, scorings = assignments[key]
+            self.runner.run(cell, Seeds(*seeds), scorings, records)
+            count += 1
+            if time.perf_counter() - started > BATCH_SECONDS:
+                break
+        return records.tables(self.setup.schemas), count, time.perf_counter() - started
+
+
+def actor_class() -> Any:
+    """Ray puts the user's folder first on an actor's path, where a workers.py would hide ours.
+
+    A local class travels by value, so it starts without importing us by name; it then imports
+    the front package, which binds the inner names to our own code.
+    """
+
+    class Actor:
+        def __init__(self, setup: bytes, objects: dict[str, object]) -> None:
+            from importlib import import_module
+            from pickle import loads
+
+            import_module("tabsweep")
+            self.worker = import_module("workers.actor").Worker(loads(setup), objects)
+
+        def call(self, method: str, *arguments: Any) -> Any:
+            return getattr(self.worker, method)(*arguments)
+
+    return ray.remote(Actor)

@@ -1,0 +1,100 @@
+"""Metrics. The standard ten equal scikit-learn's, without its millisecond for each call."""
+
+import numpy as np
+
+from schemas.result import Floats, Integers
+from workers.adjustments import ContextLabels
+from workers.data import class_mix
+from workers.registry import metric
+
+CONFIDENCE_BINS = 15
+LOG_LOSS_CLIP = 1e-15
+_INNER_EDGES = np.linspace(0, 1, CONFIDENCE_BINS + 1)[1:-1]
+
+
+def _ranking(is_positive: np.ndarray, scores: Floats) -> tuple[float, float]:
+    """ROC AUC and average precision of one class against the rest, with ties."""
+    positives, negatives = np.sort(scores[is_positive]), np.sort(scores[~is_positive])
+    below = negatives.searchsorted(positives, "left")
+    not_above = negatives.searchsorted(positives, "right")
+    hits = len(positives) - positives.searchsorted(positives, "left")
+    return (
+        (below + not_above).sum() / (2 * len(positives) * len(negatives)),
+        (hits / (hits + len(negatives) - below)).sum() / len(positives),
+    )
+
+
+def ranking_metrics(y: Integers, proba: Floats, positive: int) -> tuple[float, float]:
+    present = np.flatnonzero(np.bincount(y))
+    if len(present) < 2:
+        return np.nan, np.nan
+    if proba.shape[1] == 2:
+        return _ranking(y == positive, proba[:, positive])
+    auc, precision = np.mean([_ranking(y == label, proba[:, label]) for label in present], axis=0)
+    return auc, precision
+
+
+def _calibration_sums(y: Integers, proba: Floats) -> tuple[Integers, Floats, Floats]:
+    """Each row's bin of top-label confidence, that confidence, and whether it was right."""
+    confidence = proba.max(axis=1)
+    return _INNER_EDGES.searchsorted(confidence), confidence, proba.argmax(axis=1) == y
+
+
+def standard_metrics(y: Integers, proba: Floats, positive: int) -> dict[str, float]:
+    rows, classes = proba.shape
+    bins, confidence, correct = _calibration_sums(y, proba)
+    actual = np.bincount(y, minlength=classes)
+    called = np.bincount(proba.argmax(axis=1), minlength=classes)
+    hits = np.bincount(y, weights=correct, minlength=classes)
+    per_class = hits / np.maximum(1, [called, actual, (actual + called) / 2])
+    averaged = [positive] if classes == 2 else np.flatnonzero(actual + called)
+    precision, recall, f1 = per_class[:, averaged].sum(axis=1) / len(averaged)
+    of_truth = proba[np.arange(rows), y]
+    squared_error = (np.vdot(proba, proba) - 2 * of_truth.sum() + rows) / rows
+    roc_auc, average_precision = ranking_metrics(y, proba, positive)
+    return {
+        "roc_auc": roc_auc,
+        "average_precision": average_precision,
+        "accuracy": hits.sum() / rows,
+        "balanced_accuracy": per_class[1].sum() / np.count_nonzero(actual),
+        "precision": precision,
+        "recall": recall,
+        "f1": f1,
+        "log_loss": -np.log(np.maximum(of_truth, LOG_LOSS_CLIP)).sum() / rows,
+        "brier": max(0, squared_error) / (2 if classes == 2 else 1),
+        "ece": np.abs(np.bincount(bins, weights=confidence - correct)).sum() / rows,
+    }
+
+
+@metric("class_recall")
+def class_recall(y: Integers, proba: Floats) -> Floats:
+    """The recall of each class."""
+    hits = np.bincount(y, weights=proba.argmax(axis=1) == y, minlength=proba.shape[1])
+    actual = np.bincount(y, minlength=proba.shape[1])
+    return np.where(actual > 0, hits / np.maximum(1, actual), np.nan)
+
+
+@metric("context_mix")
+def context_mix(y: Integers, proba: Floats, context: ContextLabels) -> Floats:
+    """Each class's share of the context."""
+    return context.mean_prior
+
+
+@metric("label_kl")
+def label_kl(y: Integers, proba: Floats, context: ContextLabels) -> float:
+    """KL(context labels ‖ test labels), over the classes that the test rows hold."""
+    test = class_mix(y, proba.shape[1])
+    both = (test > 0) & (context.mean_prior > 0)
+    prior = context.mean_prior[both] / context.mean_prior[both].sum()
+    return float((prior * np.log(prior / test[both])).sum()) if both.any() else np.nan
+
+
+@metric("reliability")
+def reliability(y: Integers, proba: Floats) -> dict[str, Floats]:
+    """For 15 bins of confidence: sums of rows, confidence and hits, as shares of all rows."""
+    bins, confidence, correct = _calibration_sums(y, proba)
+    sums = {"rows": np.ones(len(y)), "confidence": confidence, "hits": correct}
+    return {
+        name: np.bincount(bins, weights=values, minlength=CONFIDENCE_BINS) / len(y)
+        for name, values in sums.items()
+    }

@@ -1,0 +1,136 @@
+"""Classical baselines. `search: N` tries N random settings on a validation part of the context."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from schemas.result import Floats
+from workers.models.base import Model, Request
+from workers.models.estimator import EstimatorModel
+from workers.registry import model
+
+Trials = Annotated[int, Field(ge=0, le=1000)]
+SKLEARN = ("scikit-learn",)
+
+
+def _log_uniform(low: float, high: float) -> Any:
+    from scipy.stats import loguniform
+
+    return loguniform(low, high)
+
+
+@model("prior")
+class Prior(Model):
+    """The context's class frequencies, whatever the query."""
+
+    def predict(self, request: Request) -> Floats:
+        mix = np.bincount(request.y) / len(request.y)
+        return mix[None].repeat(len(request.queries), axis=0)
+
+
+@model("logreg", libraries=SKLEARN)
+def logreg(C: Annotated[float, Field(gt=0)] = 1.0, search: Trials = 0) -> Model:
+    """Logistic regression."""
+    from sklearn.linear_model import LogisticRegression
+
+    return EstimatorModel(
+        lambda request: LogisticRegression(C=C, max_iter=1000),
+        lambda request: {"C": _log_uniform(1e-3, 1e3)},
+        search,
+    )
+
+
+@model("svm", libraries=SKLEARN)
+def svm(search: Trials = 0) -> Model:
+    """A support vector machine with a Gaussian kernel, and Platt's probabilities."""
+    from sklearn.calibration import CalibratedClassifierCV
+    from sklearn.svm import SVC
+
+    def make(request: Request) -> Any:
+        folds = min(5, np.bincount(request.y).min())
+        # A class of one row cannot be held out, so calibrate on the context itself.
+        everything = np.arange(len(request.y))
+        splits = int(folds) if folds > 1 else [(everything, everything)]
+        return CalibratedClassifierCV(SVC(), cv=splits, ensemble=bool(folds < 2))
+
+    space = {"estimator__C": _log_uniform(1e-2, 1e3), "estimator__gamma": _log_uniform(1e-4, 1)}
+    return EstimatorModel(make, lambda request: space, search)
+
+
+@model("mlp", libraries=SKLEARN)
+def mlp(search: Trials = 0) -> Model:
+    """A multilayer perceptron."""
+    from sklearn.neural_network import MLPClassifier
+
+    space = {
+        "hidden_layer_sizes": [(64,), (128,), (128, 64), (256, 128)],
+        "alpha": _log_uniform(1e-6, 1),
+        "learning_rate_init": _log_uniform(1e-4, 1e-2),
+    }
+    return EstimatorModel(lambda request: MLPClassifier(), lambda request: space, search)
+
+
+@model("knn", libraries=SKLEARN)
+def knn(search: Trials = 0) -> Model:
+    """k nearest neighbours."""
+    from sklearn.neighbors import KNeighborsClassifier
+
+    return EstimatorModel(
+        lambda request: KNeighborsClassifier(min(5, len(request.y))),
+        lambda request: {
+            "n_neighbors": range(1, min(50, len(request.y)) + 1),
+            "weights": ["uniform", "distance"],
+            "p": [1, 2],
+        },
+        search,
+    )
+
+
+@model("random-forest", libraries=SKLEARN)
+def random_forest(search: Trials = 0) -> Model:
+    """A random forest."""
+    from sklearn.ensemble import RandomForestClassifier
+
+    space = {
+        "n_estimators": [100, 200, 300],
+        "max_depth": [None, 4, 8, 16],
+        "min_samples_leaf": [1, 2, 4, 8],
+        "max_features": ["sqrt", "log2", 0.5],
+    }
+    return EstimatorModel(lambda request: RandomForestClassifier(), lambda request: space, search)
+
+
+@model("lightgbm", libraries=("lightgbm",))
+def lightgbm(search: Trials = 0) -> Model:
+    """LightGBM's gradient-boosted trees."""
+    from lightgbm import LGBMClassifier
+
+    space = {
+        "n_estimators": [50, 100, 200, 400],
+        "learning_rate": _log_uniform(0.01, 0.3),
+        "num_leaves": [7, 15, 31, 63],
+        "min_child_samples": [2, 5, 10, 20],
+        "colsample_bytree": [0.5, 0.75, 1.0],
+    }
+    return EstimatorModel(
+        lambda request: LGBMClassifier(n_jobs=1, verbose=-1), lambda request: space, search
+    )
+
+
+@model("catboost", libraries=("catboost",), extra="catboost")
+def catboost(iterations: Annotated[int, Field(ge=1)] = 1000, search: Trials = 0) -> Model:
+    """CatBoost's gradient-boosted trees."""
+    from catboost import CatBoostClassifier
+
+    space = {
+        "learning_rate": _log_uniform(0.01, 0.3),
+        "depth": [4, 6, 8],
+        "l2_leaf_reg": _log_uniform(1, 10),
+    }
+    quiet = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
+    return EstimatorModel(
+        lambda request: CatBoostClassifier(iterations, random_seed=request.seed, **quiet),
+        lambda request: space,
+        search,
+    )

@@ -1,0 +1,70 @@
+"""Neural baselines, through the packages that maintain them."""
+
+import contextlib
+import importlib
+import logging
+import tempfile
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from schemas.result import Floats
+from workers.encoding import Encoder
+from workers.models.base import Model, Request
+from workers.models.estimator import validation_rows
+from workers.registry import model
+
+Epochs = Annotated[int, Field(ge=1)] | None
+
+
+class Network(Model):
+    """Trains on the context, and stops early on a part of it that shares no row with the rest."""
+
+    precision = "float32"
+
+    def __init__(self, library: str, class_name: str, device: str, epochs: int | None) -> None:
+        module = "deeptab.models" if library == "deeptab" else library
+        self.make = getattr(importlib.import_module(module), class_name)
+        self.fit = self._fit_deeptab if library == "deeptab" else self._fit_pytabkit
+        self.device, self.epochs = device, epochs
+        for name in ("pytorch_lightning", "lightning.pytorch", "lightning_fabric", "lightning"):
+            logging.getLogger(name).setLevel(logging.ERROR)
+
+    def predict(self, request: Request) -> Floats:
+        encoder = Encoder(request.X, request.levels)
+        X, y = encoder.fitted_rows.astype(np.float32), request.y
+        held = validation_rows(request)
+        checked = held if held.any() else ~held
+        # Both libraries write checkpoints and logs into the working directory.
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            fitted = self.fit(X[~held], y[~held], X[checked], y[checked], request.seed % 2**31)
+            return fitted.predict_proba(encoder.standardised(request.queries).astype(np.float32))
+
+    def _fit_pytabkit(self, X: Any, y: Any, X_val: Any, y_val: Any, seed: int) -> Any:
+        classifier = self.make(device=self.device, random_state=seed, n_threads=1, verbosity=0)
+        if self.epochs:
+            name = "n_epochs" if "n_epochs" in classifier.get_params() else "max_epochs"
+            classifier.set_params(**{name: self.epochs})
+        return classifier.fit(X, y, X_val=X_val, y_val=y_val)
+
+    def _fit_deeptab(self, X: Any, y: Any, X_val: Any, y_val: Any, seed: int) -> Any:
+        quiet = {"enable_progress_bar": False, "enable_model_summary": False}
+        return self.make(random_state=seed).fit(
+            X, y, X_val=X_val, y_val=y_val, max_epochs=self.epochs, accelerator=self.device, **quiet
+        )
+
+
+def _register(name: str, title: str, library: str, class_name: str) -> None:
+    def make(device: str, epochs: Epochs = None) -> Model:
+        return Network(library, class_name, device, epochs)
+
+    make.__doc__ = f"{title}, with {library}'s default settings."
+    model(name, libraries=(library,), extra=library)(make)
+
+
+_register("ft-transformer", "FT-Transformer", "pytabkit", "FTT_D_Classifier")
+_register("tabm", "TabM", "pytabkit", "TabM_D_Classifier")
+_register("realmlp", "RealMLP", "pytabkit", "RealMLP_TD_Classifier")
+_register("tabularnn", "TabulaRNN", "deeptab", "TabulaRNNClassifier")
+_register("mambatab", "MambaTab", "deeptab", "MambaTabClassifier")

@@ -1,0 +1,94 @@
+"""Runs any classifier with scikit-learn's interface, with optional random search."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from schemas.result import Floats
+from workers.encoding import Encoder
+from workers.models.base import Model, Request
+
+VALIDATION_SHARE = 0.2
+
+
+class EstimatorModel(Model):
+    """A new classifier for each context, which it gets one-hot, imputed and standardised."""
+
+    def __init__(
+        self,
+        make: Callable[[Request], Any],
+        space: Callable[[Request], Mapping[str, Any]] = lambda request: {},
+        trials: int = 0,
+        device: str = "cpu",
+    ) -> None:
+        self.make, self.space, self.trials, self.device = make, space, trials, device
+
+    def predict(self, request: Request) -> Floats:
+        self.resolved = self._search(request) if self.trials else None
+        return self._fit_and_predict(request, self.resolved or {})
+
+    def _fit_and_predict(self, request: Request, settings: dict[str, Any]) -> Floats:
+        classifier = self.make(request)
+        if hasattr(classifier, "get_params"):
+            unseeded = {
+                name: request.seed
+                for name, value in classifier.get_params().items()
+                if name.endswith("random_state") and value is None
+            }
+            classifier.set_params(**unseeded, **settings)
+        encoder = Encoder(request.X, request.levels)
+        X, queries = encoder.fitted_rows, encoder.standardised(request.queries)
+        if _needs_positive_input(classifier):
+            X, queries = X - X.min(axis=0), np.maximum(0, queries - X.min(axis=0))
+        classifier.fit(X, request.y)
+        if hasattr(classifier, "predict_proba"):
+            return classifier.predict_proba(queries)
+        if not hasattr(classifier, "decision_function"):
+            return np.eye(request.y.max() + 1)[classifier.predict(queries)]
+        from scipy.special import softmax
+
+        scores = classifier.decision_function(queries)
+        return softmax(np.c_[np.zeros(len(scores)), scores] if scores.ndim == 1 else scores, axis=1)
+
+    def _search(self, request: Request) -> dict[str, Any]:
+        """The settings, defaults included, with the least log loss on a part of the context."""
+        from sklearn.model_selection import ParameterSampler
+
+        held = validation_rows(request)
+        if not held.any():
+            return {}
+        inner = replace(
+            request,
+            X=request.X[~held],
+            y=request.y[~held],
+            row_ids=request.row_ids[~held],
+            queries=request.X[held],
+        )
+
+        def loss(settings: dict[str, Any]) -> float:
+            of_truth = self._fit_and_predict(inner, settings)[
+                np.arange(held.sum()), request.y[held]
+            ]
+            return -np.log(np.maximum(of_truth, 1e-15)).mean()
+
+        space = self.space(inner)
+        return min([{}, *ParameterSampler(space, self.trials, random_state=request.seed)], key=loss)
+
+
+def _needs_positive_input(classifier: Any) -> bool:
+    from sklearn.base import BaseEstimator
+    from sklearn.utils import get_tags
+
+    return isinstance(classifier, BaseEstimator) and get_tags(classifier).input_tags.positive_only
+
+
+def validation_rows(request: Request) -> np.ndarray:
+    """Marks a fifth of each class's distinct rows, with their copies. No class loses them all."""
+    rng = np.random.default_rng(request.seed)
+    held = []
+    for label in range(request.y.max() + 1):
+        distinct = rng.permutation(np.unique(request.row_ids[request.y == label]))
+        held.append(distinct[: round(VALIDATION_SHARE * len(distinct))])
+    return np.isin(request.row_ids, np.concatenate(held))

@@ -1,0 +1,72 @@
+"""The in-context models, as jobs name them. Their code loads only when one is used."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from workers.models.base import Model
+from workers.registry import model
+
+Count = Annotated[int, Field(ge=1)]
+Estimators = Count | Literal["auto"]
+Precision = Literal["auto", "float32"]
+Version = Literal["v2", "v2.5", "v2.6", "v3", "v3.5"]
+
+
+@model("tabpfn", libraries=("tabpfn",), weights="tabpfn")
+def tabpfn(
+    weights: str,
+    device: str,
+    version: Version = "v3",
+    checkpoint: str | None = None,
+    n_estimators: Estimators = "auto",
+    precision: Precision = "auto",
+) -> Model:
+    """Prior Labs' TabPFN: the published weights of a version, or a local checkpoint."""
+    from workers.models.tabpfn_model import ResidentTabPFN
+
+    return ResidentTabPFN(weights, device, n_estimators, precision)
+
+
+@model("mini", libraries=("tabpfn",), weights="mini")
+def mini(
+    weights: str, device: str, n_estimators: Estimators = "auto", precision: Precision = "auto"
+) -> Model:
+    """Our own small checkpoint of TabPFN's architecture. It is not Prior Labs' model."""
+    return tabpfn(weights, device, n_estimators=n_estimators, precision=precision)
+
+
+@model("localpfn", libraries=("tabpfn",), weights="tabpfn")
+def localpfn(
+    weights: str,
+    device: str,
+    version: Version = "v2",
+    checkpoint: str | None = None,
+    n_estimators: Estimators = "auto",
+    precision: Precision = "auto",
+    neighbours: Annotated[int, Field(ge=2)] | None = None,
+    group_size: Count = 32,
+    steps: Annotated[int, Field(ge=0)] = 30,
+    learning_rate: Annotated[float, Field(gt=0)] = 1e-5,
+) -> Model:
+    """LoCalPFN: TabPFN fine-tuned on neighbourhoods of the context, then used with retrieval."""
+    from workers.models.localpfn import LoCalPFN
+    from workers.models.tabpfn_model import ResidentTabPFN
+
+    resident = ResidentTabPFN(weights, device, n_estimators, precision)
+    return LoCalPFN(resident, neighbours, group_size, steps, learning_rate)
+
+
+@model("tabicl", libraries=("tabicl",), extra="tabicl", weights="tabicl")
+def tabicl(
+    weights: str,
+    device: str,
+    version: Literal["v1", "v1.1", "v2"] = "v2",
+    checkpoint: str | None = None,
+    n_estimators: Count = 8,
+    precision: Precision = "auto",
+) -> Model:
+    """TabICL: the published weights of a version, or a local checkpoint."""
+    from workers.models.tabicl_model import ResidentTabICL
+
+    return ResidentTabICL(weights, device, n_estimators, precision)

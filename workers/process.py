@@ -1,0 +1,43 @@
+"""Sets up a process that does nothing but run tasks."""
+
+import ctypes
+import os
+import platform
+import sys
+import warnings
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from schemas.task import digest
+
+# From glibc's malloc.h.
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+def dedicate(threads: int) -> None:
+    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ[name] = str(threads)
+    os.environ["TABPFN_NO_BROWSER"] = "1"
+    threadpool_limits(threads)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(threads)
+    warnings.simplefilter("ignore")
+    if platform.libc_ver()[0] == "glibc":
+        # By default every large tensor is mapped afresh, and the kernel zeroes it page by page.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_THRESHOLD, 256 * 2**20)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**30)
+
+
+def versions(libraries: list[str]) -> dict[str, str]:
+    """What must be equal on every node. A CPU and a CUDA build of one release count as equal."""
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    found = {"tabsweep's worker code": digest([path.read_text("utf-8") for path in sources])[:8]}
+    for library in libraries:
+        try:
+            found[library] = version(library).partition("+")[0]
+        except PackageNotFoundError:
+            found[library] = "not installed"
+    return found
