@@ -49,7 +49,7 @@ def _read(path: Path, spec: DatasetSpec, target: str) -> Table:
             body,
             arrow_csv.ReadOptions(column_names=keys, use_threads=False, block_size=2**24),
             arrow_csv.ParseOptions(
-                separator, newlines_in_values=True, invalid_row_handler=skip_if_blank
+                delimiter=separator, newlines_in_values=True, invalid_row_handler=skip_if_blank
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
         )

@@ -54,7 +54,7 @@ def _read_parquet(path: Path, spec: DatasetSpec, target: str) -> Table:
         raise InputError(f"it is not a Parquet file: {error}") from None
 
 
-def _read_arff(path: Path, spec: DatasetSpec, target: str) -> Table:
+def read_arff(path: Path, spec: DatasetSpec, target: str) -> Table:
     import arff
 
     try:
@@ -103,6 +103,6 @@ def _read_workbook(path: Path, spec: DatasetSpec, target: str) -> Table:
 READERS = {
     ".parquet": _read_parquet,
     ".pq": _read_parquet,
-    ".arff": _read_arff,
+    ".arff": read_arff,
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), _read_workbook),
 }

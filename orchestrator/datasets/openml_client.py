@@ -8,8 +8,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import pyarrow as pa
+
 from orchestrator.datasets.directory import DataDirectory
+from orchestrator.datasets.files import read_arff
 from schemas.errors import InputError
+from schemas.job import DatasetSpec
 
 RETRY_DELAYS_S = (1, 3, 9)
 # OpenML's codes for a dataset, task or suite that does not exist or is private.
@@ -61,9 +65,20 @@ def _ask(what: str, question: Callable[[Any], Answer]) -> Answer:
     raise Unavailable(f"OpenML failed to send {what}: {str(problem).splitlines()[0][:200]}")
 
 
+def _sparse_frame(dataset: Any) -> Any:
+    """The client's own reader of sparse ARFF fails under pandas 3."""
+    table = read_arff(Path(dataset.data_file), DatasetSpec(path=dataset.name), "")
+    unused = {dataset.row_id_attribute, *(dataset.ignore_attribute or ())}
+    return pa.table(
+        {k: column for k, column in table.columns.items() if k not in unused}
+    ).to_pandas()
+
+
 def download_dataset(dataset_id: str, into: DataDirectory) -> None:
     def fetch(openml: Any) -> tuple[Any, Any]:
         dataset = openml.datasets.get_dataset(int(dataset_id), download_data=True)
+        if dataset.format.lower() == "sparse_arff" and dataset.parquet_file is None:
+            return dataset, _sparse_frame(dataset)
         return dataset, dataset.get_data(dataset_format="dataframe")[0]
 
     dataset, frame = _ask(f"dataset {dataset_id}", fetch)

@@ -87,13 +87,17 @@ def records(database: Connection, query: str, parameters: Any = None) -> list[di
 
 def ask(database: Connection, query: str) -> Connection:
     """Run a user's query, if it only reads."""
-    reading = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+    # A PIVOT is a MULTI: it first makes a temporary type of its columns.
+    reading = (
+        duckdb.StatementType.SELECT,
+        duckdb.StatementType.EXPLAIN,
+        duckdb.StatementType.MULTI,
+    )
     try:
         statements = database.extract_statements(query)
         if not statements:
             raise InputError("the query is empty. Try: SELECT * FROM results LIMIT 10")
-        # DuckDB wraps a PIVOT in statements of its own, which have no text.
-        if any(part.type not in reading and part.query.strip() for part in statements):
+        if any(part.type not in reading for part in statements):
             raise InputError("only queries that read are allowed; results are never changed.")
         return database.execute(query)
     except duckdb.Error as error:

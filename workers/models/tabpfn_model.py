@@ -12,11 +12,14 @@ from tabpfn.model_loading import load_model
 
 from schemas.result import Floats
 from workers.models.base import Model, Request
+from workers.models.cpu_kernels import blocked_attention, pack_linear_layers
 from workers.models.gpu import check_against_cpu, device_name, within_memory
 
 MEMBERS_AT_ONCE = 8
 # Activations of one table cell in the full-size networks, with room for temporaries.
 BYTES_PER_CELL = 8 * 1024
+# On a CPU, a pass is fastest while an activation has about this many numbers and stays in cache.
+NUMBERS_IN_CACHE = 2**21
 
 
 class ResidentTabPFN(Model):
@@ -28,7 +31,11 @@ class ResidentTabPFN(Model):
         self.torch_device, self.device = device, device_name(device)
         self.n_estimators, self.asked_precision = n_estimators, precision
         self.precision = "float32"
-        if device == "cuda":
+        self.cells_in_cache = NUMBERS_IN_CACHE // getattr(network, "emsize", 128)
+        self.usual_chunk_cells = getattr(network, "inference_chunk_cells", None)
+        if device == "cpu":
+            pack_linear_layers(network)
+        else:
             check_against_cpu(self.predict, lambda request: self._predict(request, 1, device="cpu"))
 
     def predict(self, request: Request) -> Floats:
@@ -45,12 +52,12 @@ class ResidentTabPFN(Model):
         )
 
     def _members_that_fit(self, request: Request) -> int:
-        if self.torch_device != "cuda":
-            return MEMBERS_AT_ONCE
-        cached = torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
         cells = request.X.size + request.queries.size
-        fitting = (torch.cuda.mem_get_info()[0] + cached) // (cells * BYTES_PER_CELL)
-        return int(np.clip(fitting, 1, MEMBERS_AT_ONCE))
+        room = self.cells_in_cache
+        if self.torch_device == "cuda":
+            cached = torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+            room = (torch.cuda.mem_get_info()[0] + cached) // BYTES_PER_CELL
+        return int(np.clip(room // cells, 1, MEMBERS_AT_ONCE))
 
     def _predict(
         self, request: Request, members: int, specs: Any = None, device: str | None = None
@@ -58,6 +65,12 @@ class ResidentTabPFN(Model):
         specs = specs or self.specs
         rows = len(request.X) + len(request.queries)
         specs.model._estimator_batch_budget = EstimatorBatchBudget(members * rows, cells=2**62)
+        if self.torch_device == "cpu":
+            # Chunks of rows make the network embed the context twice, so it must be the lesser part.
+            small = 4 * len(request.X) <= len(request.queries)
+            specs.model.inference_chunk_cells = (
+                2 * self.cells_in_cache if small else self.usual_chunk_cells
+            )
         classifier = TabPFNClassifier(
             model_path=specs,
             device=device or self.torch_device,
@@ -68,7 +81,8 @@ class ResidentTabPFN(Model):
             inference_config={"MAX_CPU_SAMPLES": specs.inference_config.MAX_NUMBER_OF_SAMPLES},
             random_state=request.seed,
         )
-        proba = classifier.fit(request.X, request.y).predict_proba(request.queries)
+        with blocked_attention():
+            proba = classifier.fit(request.X, request.y).predict_proba(request.queries)
         if device is None:
             half = "float16" if self.torch_device == "cuda" else "bfloat16"
             self.precision = half if classifier.use_autocast_ else "float32"

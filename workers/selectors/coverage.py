@@ -21,11 +21,13 @@ EXACT_KMEANS_ROWS = 20_000
 def kmeans(pool: Pool, k: int, rng: Generator, seed: int) -> Integers:
     """The row nearest to each k-means centre (mini-batch k-means past 20,000 rows)."""
     from sklearn.cluster import KMeans, MiniBatchKMeans
+    from sklearn.metrics import pairwise_distances_argmin
 
     exact = len(pool) <= EXACT_KMEANS_ROWS
     clustering = KMeans(k, n_init=3) if exact else MiniBatchKMeans(k, n_init=1, batch_size=4096)
     centres = clustering.set_params(random_state=seed).fit(pool.X).cluster_centers_
-    return np.unique([cdist(centre[None], pool.X).argmin() for centre in centres])
+    # Both rows of a pair are equally near its centre. This call breaks such ties as the paper's did.
+    return np.unique(pairwise_distances_argmin(centres, pool.X))
 
 
 @selector("fps")

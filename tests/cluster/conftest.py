@@ -1,0 +1,42 @@
+import os
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+from pathlib import Path
+
+import pytest
+
+from orchestrator.execution.session import loopback_only
+
+
+class Sink(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.send_response(200)
+        self.end_headers()
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """A real head that runs no actors, and two workers with one core and one logical GPU each."""
+    with (
+        loopback_only() as home,
+        HTTPServer(("127.0.0.1", 0), Sink) as sink,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        # Such a head reports even that reporting is off.
+        threading.Thread(target=sink.serve_forever, daemon=True).start()
+        patch.setenv("RAY_USAGE_STATS_REPORT_URL", f"http://127.0.0.1:{sink.server_port}")
+        patch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+        from ray.cluster_utils import Cluster
+
+        nodes = Cluster(shutdown_at_exit=False)
+        try:
+            nodes.add_node(num_cpus=0, include_dashboard=True, dashboard_host="127.0.0.1")
+            for _ in range(2):
+                nodes.add_node(num_cpus=1, num_gpus=1)
+            nodes.home = home
+            yield nodes
+        finally:
+            nodes.shutdown()
+            sink.shutdown()

@@ -1,0 +1,100 @@
+import csv
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+import tabsweep
+from tests.support.helpers import OPENML, ROOT, needs_shared, run
+
+pytestmark = pytest.mark.usefixtures("ray_running")
+NAMES = ["<script>window.ran = 1</script>", "=1+1", "_a_b 100% $x$ it's"]
+
+
+@pytest.fixture
+def page():
+    browser = shutil.which("chromium") or shutil.which("google-chrome")
+    if browser is None:
+        pytest.skip("no Chromium is on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=browser).new_page()
+
+
+def opened(page, path):
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(Path(path).resolve().as_uri())
+    assert [url for url in requests if not url.startswith("data:")] == [page.url]
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    return page.text_content("body")
+
+
+def test_names_stay_text_in_the_page_the_csv_and_the_latex_and_the_sql_runs(page):
+    datasets = [
+        {"path": f"builtin:{data}", "name": name}
+        for data, name in zip(("iris", "wine", "wdbc"), NAMES, strict=True)
+    ]
+    claim = {"name": NAMES[0], "sql": "SELECT 2, 1, 3", "expect": {"gt": 0}}
+    found = run(
+        name=NAMES[2],
+        datasets=datasets,
+        k=[10, 20, 500],
+        methods=["random", "best-of"],
+        analyses=["contrast", "cost", "ranks"],
+        claims=[claim],
+    )
+    text = opened(page, found.report("r.html", export="out"))
+    assert all(name in text for name in NAMES)
+    assert page.locator("script").count() == 0
+    assert page.locator(".holds").count() == 1
+    assert "Involves an oracle" in text
+    assert "not below the size" in text
+    for query in page.locator("pre").all_text_contents():
+        assert len(found.sql(query)) > 0
+    [sizes] = Path("out").glob("*datasets-sizes.csv")
+    assert "'=1+1" in {row["dataset"] for row in csv.DictReader(sizes.open(encoding="utf-8-sig"))}
+    latex = sizes.with_suffix(".tex").read_text()
+    assert r"\_a\_b 100\% \$x\$ it's" in latex
+    assert r"\textless{}script\textgreater{}" in latex
+    assert len(list(Path("out").glob("*.pdf"))) == page.locator("img").count() > 2
+
+
+def paper(job, *settings):
+    found = tabsweep.run(
+        ROOT / "jobs" / job, data_dir=OPENML, set=["models=[logreg]", *settings], quiet=True
+    )
+    assert set(found.results.status) <= {"done", "skipped"}
+    assert found.claims.note.isna().all(), found.claims.note.dropna().tolist()
+    return found
+
+
+@needs_shared
+def test_the_context_paper_has_every_table_figure_and_claim(page):
+    text = opened(
+        page,
+        paper("context_sampling.yaml", "datasets=[openml:37,openml:53,openml:41]").report("r.html"),
+    )
+    for number in range(1, 9):
+        assert f"arXiv 2607.26628 Table {number}" in text
+    for number in range(1, 5):
+        assert f"Figure {number}" in text
+    assert "published 12.9%" in text  # diabetes at k=16
+    assert page.locator(".holds, .fails, .inconclusive").count() == 15
+    assert "nothing to show" not in text
+
+
+@needs_shared
+def test_the_label_shift_jobs_run_and_the_oracle_gains_at_strong_shift(page):
+    unbalanced = "datasets=[openml:37,openml:13,openml:43,openml:1464,openml:1063,openml:11]"
+    found = paper("label_shift.yaml", unbalanced, "seeds=[0,1]", "beta=[null,1,5]")
+    assert found.claims.set_index("name").verdict["The oracle raises accuracy at β=5"] == "holds"
+    text = opened(page, found.report("r.html"))
+    assert all(
+        title in text
+        for title in ("Gain by shift", "Reliability", "Class recall", "Critical difference")
+    )
+    assert (
+        len(paper("shift_by_context.yaml", "datasets=[openml:37,openml:43]", "seeds=[0,1]").claims)
+        == 7
+    )
