@@ -2,7 +2,6 @@ import os
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
-
 from pathlib import Path
 
 import pytest

@@ -1,5 +1,4 @@
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -7,7 +6,6 @@ import sys
 from pathlib import Path
 
 import jsonschema
-import pytest
 from ruamel.yaml import YAML
 
 from orchestrator import weights

@@ -301,3 +301,13 @@ def test_the_other_models_each_finish_a_task_in_an_actor(tmp_path):
     models += [{"name": "localpfn", "checkpoint": "mini", "steps": 2}]
     rows = run(models=models, seeds=[0]).results
     assert rows.status.tolist() == ["done"] * 8, rows.error.dropna().tolist()
+
+
+def test_the_neural_baselines_each_finish_a_task_in_an_actor():
+    for library in ("pytabkit", "deeptab"):
+        pytest.importorskip(library)
+    names = ("ft-transformer", "tabm", "realmlp", "tabularnn", "mambatab")
+    rows = run(
+        models=[{"name": name, "epochs": 20} for name in names], k=["full"], seeds=[0]
+    ).results
+    assert rows.status.tolist() == ["done"] * 5, rows.error.dropna().tolist()

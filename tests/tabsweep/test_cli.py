@@ -31,7 +31,9 @@ def sweep_under_way():
     write("slow.py", SLOW)
     brake = write("slow.py.slow", "")
     job = write_job(models=["prior"], methods=["slow.py:pick"], seeds={"count": 2000})
-    with subprocess.Popen([*COMMAND, "run", job], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as driver:
+    with subprocess.Popen(
+        [*COMMAND, "run", job], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as driver:
         try:
             wait_until(count_done)
             yield driver, brake
@@ -124,7 +126,10 @@ def test_bad_input_gives_one_message_and_status_2_before_anything_is_written(key
 
 def test_a_run_beside_a_workers_py_then_status_plan_replay_and_sql():
     write("schemas/__init__.py", "raise SystemExit('the wrong schemas')")
-    write("workers.py", "def odd(pool, k, rng, seed):\n    assert seed != 1, 'no ones'\n    return range(k)")
+    write(
+        "workers.py",
+        "def odd(pool, k, rng, seed):\n    assert seed != 1, 'no ones'\n    return range(k)",
+    )
     job = write_job(datasets=[{"path": "builtin:iris", "name": "=1+1"}], methods=["workers.py:odd"])
     assert json.loads(cli("plan", job, "--json").stdout)["forecast"]["peak_bytes"] > 10**7
     done = cli("run", job)
@@ -134,12 +139,24 @@ def test_a_run_beside_a_workers_py_then_status_plan_replay_and_sql():
     planned = json.loads(cli("plan", job, "--json", "--no-probe", "--set", "k=[20,30]").stdout)
     assert (planned["tasks"], planned["stored"]) == (4, 1)
     good, bad = sql("SELECT task_id FROM results ORDER BY seed")
-    assert json.loads(cli("replay", good["task_id"][:8], "--json").stdout)["largest_difference_from_stored"] < 1e-12
+    assert (
+        json.loads(cli("replay", good["task_id"][:8], "--json").stdout)[
+            "largest_difference_from_stored"
+        ]
+        < 1e-12
+    )
     assert "assert seed != 1" in cli("replay", bad["task_id"]).stderr
-    assert cli("sql", "SELECT DISTINCT dataset, -1 AS n FROM results", "--format", "csv").stdout == "dataset,n\n'=1+1,-1\n"
+    assert (
+        cli("sql", "SELECT DISTINCT dataset, -1 AS n FROM results", "--format", "csv").stdout
+        == "dataset,n\n'=1+1,-1\n"
+    )
     assert cli("sql", "SELECT nope").returncode == 2
     for arguments in (["--help"], ["sql", "FROM results"], ["status"]):
-        imports = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:], *arguments], capture_output=True, text=True)
+        imports = subprocess.run(
+            [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments],
+            capture_output=True,
+            text=True,
+        )
         loaded = {line.rpartition("|")[2].strip() for line in imports.stderr.splitlines()}
         assert imports.returncode == 0
         assert not loaded & {"torch", "ray", "pandas", "sklearn"}
@@ -148,7 +165,9 @@ def test_a_run_beside_a_workers_py_then_status_plan_replay_and_sql():
 def test_recommend_finds_a_small_k_for_an_easy_table_and_none_for_an_impossible_demand():
     rng = np.random.default_rng(0)
     y = np.arange(600) % 2
-    pd.DataFrame({"a": rng.normal(4 * y), "b": rng.normal(size=600), "Label": y}).to_csv("t.csv", sep=";", decimal=",", index=False)
+    pd.DataFrame({"a": rng.normal(4 * y), "b": rng.normal(size=600), "Label": y}).to_csv(
+        "t.csv", sep=";", decimal=",", index=False
+    )
     common = ("recommend", "t.csv", "--target", "label", "--model", "logreg", "--db", "r.duckdb")
     answer = json.loads(cli(*common, "--json", "--write-job", "job.yaml").stdout)
     assert answer["k"] in (16, 32)

@@ -1,0 +1,1 @@
+"""Speed is checked here, never in a test. See docs/performance.md."""

@@ -1,0 +1,202 @@
+"""Time and memory at size: many tasks, new adjustments, the report, a large table, the driver."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+
+from orchestrator import driver
+from orchestrator.planning.job_file import job_from_tree
+from orchestrator.store.reader import read
+
+
+def measure(title: str, *arguments: str) -> None:
+    """Prints the wall time of a command, and the peak memory of it and of its largest child."""
+    started, peaks = time.perf_counter(), {}
+    with subprocess.Popen(
+        [sys.executable, "-m", "tabsweep", *arguments],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    ) as command:
+        process = psutil.Process(command.pid)
+        while True:
+            with suppress(psutil.Error):
+                for one in (process, *process.children(recursive=True)):
+                    peaks[one.pid] = max(peaks.get(one.pid, 0), _peak_bytes(one))
+            with suppress(subprocess.TimeoutExpired):
+                assert command.wait(0.25) == 0, f"tabsweep {' '.join(arguments)} failed"
+                break
+    own, child = peaks.pop(command.pid, 0), max(peaks.values(), default=0)
+    print(
+        f"| {title} | {time.perf_counter() - started:.1f} | {own / 1e6:,.0f} | {child / 1e6:,.0f} |",
+        flush=True,
+    )
+
+
+def _peak_bytes(process: psutil.Process) -> int:
+    """Linux keeps the high-water mark, which sampling would miss."""
+    with suppress(OSError, IndexError):
+        return 1024 * int(
+            Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]
+        )
+    return process.memory_info().rss
+
+
+def job(name: str, **keys: Any) -> list[str]:
+    Path(f"{name}.yaml").write_text(json.dumps({"name": name, "models": ["prior"]} | keys))
+    return [f"{name}.yaml", "--db", f"{name}.duckdb"]
+
+
+def many_tasks(count: int) -> None:
+    grid = {
+        "datasets": ["builtin:iris", "builtin:wine"],
+        "k": [8, 16, 24, 32, 48],
+        "split": {"seed": 0},
+    }
+    run = job(f"n{count}", **grid, seeds={"count": count // 10})
+    measure(f"run: {count:,} tasks", "run", *run)
+    measure("run: again", "run", *run)
+    measure("plan", "plan", *run)
+    measure("status", "status", *run[1:])
+    with read(Path(run[2])) as database:
+        [(task,)] = database.sql("SELECT max(task_id) FROM task_outputs").fetchall()
+    measure(
+        "sql: GROUP BY over results",
+        "sql",
+        "SELECT dataset, k, avg(log_loss) FROM results GROUP BY ALL",
+        *run[1:],
+    )
+    measure(
+        "sql: one task's predictions", "sql", f"FROM predictions WHERE task_id = '{task}'", *run[1:]
+    )
+    measure("replay", "replay", task, *run[1:])
+    measure("report", "report", *run[1:])
+    measure("merge into a new file", "merge", run[2], "--db", f"merged{count}.duckdb")
+
+
+def table(rows: int, features: int, path: str) -> dict[str, str]:
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(rows, features)).round(4)).add_prefix("x")
+    frame["y"] = np.where(
+        frame.x0 + frame.x1 * frame.x2 + rng.logistic(size=rows) / 2 > 1, "yes", "no"
+    )
+    frame.to_csv(path, index=False)
+    return {"path": path, "target": "y"}
+
+
+def adjustments() -> None:
+    grid = {
+        "datasets": ["builtin:wdbc", "builtin:wine"],
+        "models": ["logreg"],
+        "k": [64],
+        "beta": [1, 5],
+    }
+    run = job("adjust", **grid, seeds={"count": 2500})
+    measure("run: 10,000 tasks of logreg", "run", *run)
+    measure(
+        "run: add distpfn, distpfn-t and em",
+        "run",
+        *run,
+        "--set",
+        "adjustments=[none,distpfn,distpfn-t,em]",
+    )
+
+
+def wide_report() -> None:
+    datasets = [table(100 + i, 4, f"d{i}.csv") for i in range(253)]
+    run = job(
+        "wide",
+        datasets=datasets,
+        k=[16, 64],
+        beta=[None, 0, 1, 5],
+        seeds={"count": 10},
+        adjustments=["none", "distpfn", "distpfn-t", "em", "oracle"],
+        analyses=[
+            "gain",
+            "gain-by-shift",
+            "class-mix",
+            {"name": "ranks", "vary": "adjustment", "metric": "accuracy"},
+        ],
+    )
+    measure("run: 101,200 results on 253 datasets, with analyses", "run", *run)
+    measure("report", "report", *run[1:], "--out", "wide.html")
+
+
+def large_table() -> None:
+    run = job(
+        "large",
+        datasets=[table(1_000_000, 50, "large.csv")],
+        models=["logreg"],
+        k=[64, 1024],
+        seeds=[0, 1],
+    )
+    measure("run: a CSV of 1,000,000 × 50", "run", *run)
+
+
+def recommend() -> None:
+    measure(
+        "recommend: 5,000 × 20, mini",
+        "recommend",
+        table(5_000, 20, "r.csv")["path"],
+        "--target",
+        "y",
+    )
+
+
+def ceiling() -> None:
+    """The driver's own CPU time, when actors answer one task at a time and in full batches."""
+    with driver.Cluster(None) as cluster:
+        _ = cluster.actor_environment
+        from orchestrator.execution import backlog
+
+        for size, tasks in ((1, 3_000), (backlog.MAX_BATCH, 100_000)):
+            backlog.MAX_BATCH = size
+            keys = {
+                "datasets": ["builtin:wdbc"],
+                "k": [128],
+                "split": {"seed": 0},
+                "seeds": {"count": tasks},
+            }
+            file = job_from_tree({"name": "c", "models": ["prior"], **keys}, Path.cwd(), "ceiling")
+            started = time.process_time()
+            driver.run(file, Path(f"ceiling{size}.duckdb"), driver.Options(), cluster)
+            print(
+                f"Batches of up to {size:,}: {tasks / (time.process_time() - started):,.0f} tasks a second of driver CPU."
+            )
+
+
+def main() -> None:
+    steps = {
+        "100": lambda: many_tasks(100),
+        "100k": lambda: many_tasks(100_000),
+        "1m": lambda: many_tasks(1_000_000),
+        **{
+            step.__name__: step
+            for step in (adjustments, wide_report, large_table, recommend, ceiling)
+        },
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="*", help=f"any of {', '.join(steps)}; by default all")
+    parser.add_argument("--keep", type=Path, help="a folder for the databases")
+    options = parser.parse_args()
+    print(
+        f"{driver.hardware()}\n\n| command | seconds | driver (MB) | largest other process (MB) |\n"
+        + "| --- " * 4
+        + "|"
+    )
+    with tempfile.TemporaryDirectory() as folder, chdir(options.keep or folder):
+        for name in options.only or steps:
+            steps[name]()
+
+
+if __name__ == "__main__":
+    main()
