@@ -24,7 +24,8 @@ def main() -> None:
     parser.add_argument("db", type=Path, help="such as that of jobs/context_size.yaml")
     with read(parser.parse_args().db) as database:
         cells = database.sql(
-            """SELECT list(roc_auc ORDER BY seed) FROM planned WHERE status = 'done' AND k IS NOT NULL
+            """SELECT list(roc_auc ORDER BY seed) FROM planned
+               WHERE status = 'done' AND k IS NOT NULL
                GROUP BY job, cell_position HAVING count(*) >= 20 ORDER BY job, cell_position"""
         ).fetchall()
     rng, outcomes = np.random.default_rng(0), []

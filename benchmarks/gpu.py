@@ -1,4 +1,4 @@
-"""One GPU: the actors' code beside a loop with the model kept there. Needs no Ray, DuckDB or data."""
+"""One GPU: the actors' code beside a loop that keeps its model there. No Ray, DuckDB or data."""
 
 import argparse
 import multiprocessing
@@ -74,7 +74,8 @@ def main() -> None:
             ).result()
         loop_s = time.perf_counter() - started
         print(
-            f"{len(tasks)} tasks on {options.device}, with {Path(checkpoint).name}. The loop: {loop_s:.1f} s"
+            f"{len(tasks)} tasks on {options.device}, with {Path(checkpoint).name}. "
+            f"The loop: {loop_s:.1f} s"
         )
         net, select, keep = (
             Resolver(Path.cwd()).resolve(kind, ComponentSpec.model_validate(spec))
@@ -100,7 +101,8 @@ def main() -> None:
             seconds = time.perf_counter() - started
             gap = max(np.abs(ours[task].result() - theirs[task]).max() for task in tasks)
             print(
-                f"{actors} actors: {seconds:.1f} s, {loop_s / seconds:.2f}× (target 5×); largest gap {gap:.0e}"
+                f"{actors} actors: {seconds:.1f} s, {loop_s / seconds:.2f}× (target 5×); "
+                f"largest gap {gap:.0e}"
             )
 
 

@@ -49,7 +49,7 @@ def tabpfn_task(work: Workload, task: Task) -> np.ndarray:
 
 
 def prior_task(work: Workload, task: Task) -> dict[str, float]:
-    """The columns of `results` for the prior model, on a dataset whose class 1 is the rarer of two."""
+    """The columns of `results` for the prior model, where class 1 is the rarer of two."""
     X, y = work.arrays[task.dataset]
     started = time.perf_counter()
     train, context, test = rows_of(work, task)

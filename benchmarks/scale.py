@@ -21,7 +21,8 @@ from orchestrator.store.reader import read
 
 def measure(title: str, *arguments: str) -> None:
     """Prints the wall time of a command, and the peak memory of it and of its largest child."""
-    started, peaks = time.perf_counter(), {}
+    started = time.perf_counter()
+    peaks: dict[int, int] = {}
     with subprocess.Popen(
         [sys.executable, "-m", "tabsweep", *arguments],
         stdout=subprocess.DEVNULL,
@@ -37,7 +38,8 @@ def measure(title: str, *arguments: str) -> None:
                 break
     own, child = peaks.pop(command.pid, 0), max(peaks.values(), default=0)
     print(
-        f"| {title} | {time.perf_counter() - started:.1f} | {own / 1e6:,.0f} | {child / 1e6:,.0f} |",
+        f"| {title} | {time.perf_counter() - started:.1f} "
+        f"| {own / 1e6:,.0f} | {child / 1e6:,.0f} |",
         flush=True,
     )
 
@@ -170,7 +172,8 @@ def ceiling() -> None:
             started = time.process_time()
             driver.run(file, Path(f"ceiling{size}.duckdb"), driver.Options(), cluster)
             print(
-                f"Batches of up to {size:,}: {tasks / (time.process_time() - started):,.0f} tasks a second of driver CPU."
+                f"Batches of up to {size:,}: {tasks / (time.process_time() - started):,.0f} "
+                "tasks a second of driver CPU."
             )
 
 

@@ -171,7 +171,8 @@ def main() -> None:
         checkpoint = (options.checkpoint or full_size_checkpoint(Path(folder))).resolve()
         print(f"{hardware()}; full-size weights: {checkpoint.name}\n")
         print(
-            "| work | tasks | beside | theirs (s) | ours (s) | ratio (range) | target | largest gap |"
+            "| work | tasks | beside | theirs (s) | ours (s) "
+            "| ratio (range) | target | largest gap |"
         )
         print("| --- " * 8 + "|", flush=True)
         for name, work in workloads(checkpoint).items():
@@ -202,7 +203,8 @@ def main() -> None:
                 )
                 print(
                     f"| {name} | {len(work.tasks):,} | {row.beside} | {times[:, index].mean():.1f} "
-                    f"| {times[:, 0].mean():.1f} | {ratios.mean():.2f}× ({ratios.min():.2f}–{ratios.max():.2f}) "
+                    f"| {times[:, 0].mean():.1f} "
+                    f"| {ratios.mean():.2f}× ({ratios.min():.2f}–{ratios.max():.2f}) "
                     f"| {verdict} | {agreement(work, kept[name][0], kept[name][index])} |",
                     flush=True,
                 )
@@ -210,8 +212,10 @@ def main() -> None:
         if {name, f"{name}-float32"} <= kept.keys():
             ours, theirs = (gaps(side, kept[f"{name}-float32"][1]) for side in kept[name][:2])
             print(
-                f"\n{name} in auto precision, against the loop in float32: tabsweep is off by {ours.mean():.1e} "
-                f"on average and {ours.max():.1e} at most; the loop by {theirs.mean():.1e} and {theirs.max():.1e}."
+                f"\n{name} in auto precision, against the loop in float32: tabsweep is "
+                f"off by {ours.mean():.1e} "
+                f"on average and {ours.max():.1e} at most; "
+                f"the loop by {theirs.mean():.1e} and {theirs.max():.1e}."
             )
 
 

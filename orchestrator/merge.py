@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from orchestrator.reducer.reduction import Reducer
-from orchestrator.store.database import Connection
+from orchestrator.store.database import Connection, script
 from orchestrator.store.reader import read, records
 from orchestrator.store.writer import DRIVER_MEMORY, Store, open_store
 from schemas.errors import InputError
@@ -58,7 +58,8 @@ def _check_same_meaning(job: str, source: Path, theirs: Connection, ours: Connec
     _lend("FROM cells WHERE job = ?", "their_cells", theirs, ours, job)
     clash = ours.execute(
         f"""SELECT {CELL}, adjustment FROM (FROM cells WHERE job = ? UNION ALL FROM their_cells)
-            WHERE status IS NULL GROUP BY ALL HAVING count(DISTINCT cell_digest || score_key) > 1""",
+            WHERE status IS NULL GROUP BY ALL
+            HAVING count(DISTINCT cell_digest || score_key) > 1""",
         [job],
     ).fetchone()
     if clash:
@@ -89,24 +90,10 @@ def _unite_plans(job: str, theirs: Connection, ours: Connection, store: Store) -
                 SELECT 0 AS side, * {own} UNION ALL SELECT 1, * FROM lent""",
             [job],
         )
-    ours.execute(
-        f"""CREATE OR REPLACE TEMP TABLE renumbered AS
-            SELECT *, dense_rank() OVER (ORDER BY {CELL}) AS new_cell FROM both_cells"""
-    )
     plan_id = store.new_id()
-    united = {
-        "plan_tasks": """SELECT DISTINCT ON (new_cell, seed, split_seed, model_seed)
-                             t.* REPLACE (new_cell AS cell)
-                         FROM both_tasks t JOIN renumbered c USING (side, cell)
-                         QUALIFY c.status IS NULL OR bool_and(c.status IS NOT NULL) OVER (PARTITION BY new_cell)
-                         ORDER BY held_out_id""",
-        "plan_cells": """SELECT * REPLACE (row_number() OVER (ORDER BY side, "position") AS "position")
-                         FROM (SELECT DISTINCT ON (new_cell, adjustment) * REPLACE (new_cell AS cell)
-                               FROM renumbered ORDER BY status NULLS FIRST, side)""",
-        "plan_datasets": "SELECT DISTINCT ON (dataset) * FROM both_datasets",
-    }
-    for table, query in united.items():
-        store.append(table, ours.sql(query).to_arrow_table(), plan_id=plan_id)
+    ours.execute(script("united_plan"))
+    for table in ("plan_tasks", "plan_cells", "plan_datasets"):
+        store.append(table, ours.sql(f"FROM united_{table}").to_arrow_table(), plan_id=plan_id)
     store.append("plans", [{"job": job, "digest": digest("merged", plan_id)}], plan_id=plan_id)
 
 

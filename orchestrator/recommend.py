@@ -41,7 +41,7 @@ class Question:
     def from_words(
         cls, file: str, target: str | None, model: str, settings: Sequence[str], *limits: Any
     ) -> "Question":
-        """From the command line. The path is made absolute, so that the job can be saved anywhere."""
+        """From the command line. The path is made absolute, so the job can be saved anywhere."""
         dataset = {"path": str(Path(file).resolve()) if Path(file).exists() else file}
         if target is not None:
             dataset["target"] = target

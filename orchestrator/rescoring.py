@@ -29,11 +29,14 @@ def _arrays(column: pa.ListArray) -> list[np.ndarray]:
 
 def predictions(batch: pa.RecordBatch, prefix: str = "") -> list[Prediction | None]:
     """One for each row of stored outputs, or None where a row has none."""
-    rows = zip(*(_arrays(batch[prefix + name]) for name in ARRAYS), strict=True)
-    return [
-        Prediction(*row[:-1], proba=row[-1].reshape(len(row[-2]), -1)) if len(row[-1]) else None
-        for row in rows
-    ]
+    found: list[Prediction | None] = []
+    for values in zip(*(_arrays(batch[prefix + name]) for name in ARRAYS), strict=True):
+        row = dict(zip(ARRAYS, values, strict=True))
+        shape = (len(row["query_rows"]), -1)
+        found.append(
+            Prediction(**row | {"proba": row["proba"].reshape(shape)}) if shape[0] else None
+        )
+    return found
 
 
 def rescore(plan: Plan, store: Store) -> Iterator[dict[str, pa.Table]]:

@@ -166,4 +166,4 @@ class ContextClassifier(ClassifierMixin, BaseEstimator):
 @lru_cache(maxsize=4)
 def _loaded(component: Component, device: str) -> Model:
     """Kept outside the estimator, so that it pickles small and its clones share one load."""
-    return load_model(component, component.weights and component.weights.path, device)
+    return load_model(component, component.weights.path if component.weights else None, device)

@@ -91,11 +91,15 @@ def run(
     file, path = load_job(job, settings or ()), lasting(db)
     if path != db.expanduser().resolve():
         say(f"Ray deletes this working directory, so results go to {path} on the head node.")
-    summary = driver.run(file, path, _options(data_dir, offline, address))
+    try:
+        summary = driver.run(file, path, _options(data_dir, offline, address))
+    except KeyboardInterrupt:
+        say(f"Stopped. What has finished is in {path}; the same command goes on from there.")
+        raise typer.Exit(130) from None
     say(f"Computed {summary.computed:,} tasks. Results are in {path}.")
     if summary.unfolded:
         say(
-            f"Another program has the database open, so plain DuckDB will lack {summary.unfolded:,} "
+            f"Another program has the file open, so plain DuckDB will lack {summary.unfolded:,} "
             f"results until the next run. `tabsweep sql` sees them all; keep {path.name}.journal."
         )
     with read(path, file.job.name, DRIVER_MEMORY) as database:

@@ -31,8 +31,8 @@ def show_status(database: Connection) -> int:
 
 
 def show_claims(database: Connection) -> None:
-    query = "SELECT name AS claim, verdict, estimate, ci_low, ci_high, published FROM claims ORDER BY position"
-    show_rows(records(database, query), "Claims")
+    query = "SELECT name AS claim, verdict, estimate, ci_low, ci_high, published FROM claims"
+    show_rows(records(database, f"{query} ORDER BY position"), "Claims")
 
 
 def show_stability(database: Connection) -> None:

@@ -104,7 +104,7 @@ def roughened(rng: Generator, x: Array) -> Array:
             cuts = np.sort(rng.normal(0, 0.8, int(log_uniform(rng, 1, 10))))
             column = np.searchsorted(cuts, column).astype(np.float64)
             if kind == 4:
-                column = rng.permutation(len(cuts) + 1)[column.astype(int)].astype(np.float64)
+                column = rng.permutation(len(cuts) + 1).take(column.astype(int)).astype(np.float64)
         x[:, index] = column
     x *= rng.choice([-1, 1], x.shape[1])
     if rng.random() < 0.1:

@@ -95,7 +95,7 @@ def describe(split: Split, groups: list[Group], prediction: Prediction) -> dict[
         context = split.train.take(group.context)
         rows = np.sort(split.train_rows[group.context])
         fingerprint.update(rows.tobytes() + b"|")
-        classes_missing = max(classes_missing, context.n_classes - np.count_nonzero(context.mix))
+        classes_missing = max(classes_missing, int((context.mix == 0).sum()))
         sizes = [len(rows), 1 + np.count_nonzero(rows[1:] != rows[:-1])]
         values.append(sizes + [measure(context, split.train) for measure in descriptors.STANDARD])
     n_context, n_distinct, *described = mean_over_groups(values, prediction.query_groups)
@@ -104,7 +104,7 @@ def describe(split: Split, groups: list[Group], prediction: Prediction) -> dict[
         "n_context": round(n_context),
         "n_distinct": round(n_distinct),
         "n_test": len(prediction.query_rows),
-        "classes_missing": int(classes_missing),
+        "classes_missing": classes_missing,
         "context_hash": fingerprint.hexdigest(),
         **dict(zip(DESCRIPTORS, described, strict=True)),
     }

@@ -145,7 +145,7 @@ def chosen_reading(
         return floats(next(iter(found.values())))
     point, comma = floats(found["."]), floats(found[","])
     row = np.flatnonzero(np.abs(point - comma) > 0)[0]
-    mark = spec.decimal or (next(iter(evidence)) if len(evidence) == 1 else None)
+    mark: str | None = spec.decimal or (next(iter(evidence)) if len(evidence) == 1 else None)
     # 1.234 is taken at face value, except in the files of countries that write 1,234 for it.
     if mark is None and separator != ";" and abs(point[row]) < abs(comma[row]):
         mark = "."

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from schemas.errors import InputError, unknown
 
 HEADER_SEARCH_ROWS = 50
-Column = pa.ChunkedArray
+Column: TypeAlias = pa.ChunkedArray
 
 
 def plain(name: str) -> str:

@@ -199,7 +199,8 @@ class Pool:
         """Give all that is left the cause that everything else failed with."""
         if self.backlog.remaining and (reason := self.backlog.common_cause):
             self.say(
-                f"Stopping early, since every task so far failed alike; {self.backlog.remaining:,} were not tried."
+                "Stopping early, since every task so far failed alike; "
+                f"{self.backlog.remaining:,} were not tried."
             )
             self.backlog.queue += [member.batch for member in self.members if member.batch]
             for task_ids in self.backlog.abandon():

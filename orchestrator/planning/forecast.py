@@ -132,8 +132,8 @@ def forecast(
         for kind, amount in demand.items():
             seen = [digest for digest in known if kind_of(cells[digest]) == kind]
             if seen:
-                seconds = np.array([getattr(known[digest], part) for digest in seen])
-                total += amount[terms] @ _fit(np.array([work[d][terms] for d in seen]), seconds)
+                taken = np.array([getattr(known[digest], part) for digest in seen])
+                total += amount[terms] @ _fit(np.array([work[d][terms] for d in seen]), taken)
             elif part == "rest_s":
                 return None
     tasks, resources = sum(counts.values()), plan.job.resources

@@ -80,8 +80,13 @@ class Plan:
 
     def digest(self) -> str:
         cells = [
-            (p.labels(), p.cell.digest, p.seeds.digest, p.reason)
-            + tuple((scoring.adjustment.label, scoring.key) for scoring in p.scorings)
+            (
+                p.labels(),
+                p.cell.digest,
+                p.seeds.digest,
+                p.reason,
+                [(one.adjustment.label, one.key) for one in p.scorings],
+            )
             for p in self.cells
         ]
         return digest(
@@ -105,7 +110,7 @@ def check_grid_size(job: Job, n_datasets: Mapping[str, int] | None = None) -> No
     """Arithmetic only, so that a grid too large is refused at once."""
     tasks = cells = 0
     for name, sweep in job.grids().items():
-        axes = (sweep.models, sweep.methods, sweep.k, sweep.beta, sweep.perturbations)
+        axes: list[list] = [sweep.models, sweep.methods, sweep.k, sweep.beta, sweep.perturbations]
         count = math.prod(map(len, axes)) * (
             n_datasets[name] if n_datasets else len(sweep.datasets)
         )
@@ -144,6 +149,8 @@ def build_plan(
             data = source.data and source.data.capped(sweep.max_rows)
             if data:
                 data = plan.data.setdefault(data.checksum, data)
+                with located(*job.location(name, "adjustments")):
+                    _check_mixes(components[name]["adjustments"], source.name, data)
             named = replace(source, name=names[id(source)], data=data)
             plan.cells += _cells(name, sweep, named, components[name])
     return plan
@@ -163,6 +170,15 @@ def _resolved(key: str, sweep: Sweep, resolver: Resolver, used: Sequence[str]) -
                 raise InputError(f"two {key} are called {str(spec)!r}. Give one another `label`.")
             resolved[str(spec)] = resolver.resolve(kind, spec)
     return list(resolved.values())
+
+
+def _check_mixes(adjustments: list[Component], dataset: str, data: Dataset) -> None:
+    for mix in (one.parameters["mix"] for one in adjustments if one.name == "known-prior"):
+        if mix is not None and len(mix) != len(data.classes):
+            raise InputError(
+                f"mix has {len(mix)} shares, but {dataset} has {len(data.classes)} classes. "
+                f"Give one for each of {', '.join(data.classes)}."
+            )
 
 
 def _named_apart(sources: list[Source]) -> dict[str, Source]:

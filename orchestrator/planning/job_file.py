@@ -163,7 +163,7 @@ def _place(name: str, tree: Any, overrides: Mapping[Location, str], location: Lo
     line = None
     for key in location:
         try:
-            line = (tree.lc.key(key) if isinstance(tree, Mapping) else tree.lc.item(key))[0]
+            line = tree.lc.data[key][0]
             tree = tree[key]
         except (AttributeError, LookupError, TypeError):
             break

@@ -15,6 +15,8 @@ Keys = dict[str, Any]
 SEEDS = ["seed", "split_seed", "model_seed"]
 # Frames cannot group or join on NULL, so `full` and "no shift" get stand-ins that sort in place.
 NULL_STAND_INS = {"k": 2**31 - 1, "beta": -1.0}
+# Keys for a statistic that no adjustment bears on.
+UNADJUSTED: Keys = {"adjustment": None}
 
 
 @dataclass
@@ -64,6 +66,15 @@ def groups(frame: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[Keys, pd.Da
 
 def other_axes(*taken: str) -> list[str]:
     return [axis for axis in AXES if axis not in taken]
+
+
+def grouping(by: Sequence[str] | None, vary: Sequence[str]) -> list[str]:
+    """The axes that get estimates of their own: those asked for, or all that are not compared."""
+    return other_axes("dataset", *vary) if by is None else [a for a in by if a != "dataset"]
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def level_name(axis: str, value: Any) -> str:

@@ -56,7 +56,8 @@ def judge_all(
     for name, table in fresh.items():
         database.register(f"fresh_{name}", table)
         database.execute(
-            f"CREATE OR REPLACE VIEW {name} AS SELECT {literal(job.name)} AS job, * FROM fresh_{name}"
+            f"CREATE OR REPLACE VIEW {name} AS "
+            f"SELECT {literal(job.name)} AS job, * FROM fresh_{name}"
         )
     database.execute(NO_OUTSIDE_ACCESS)
     return [

@@ -16,6 +16,7 @@ from orchestrator.reducer.analysis import (
     Estimate,
     Results,
     level_name,
+    listed,
 )
 from orchestrator.store.database import Connection
 from schemas.errors import InputError, Location, located, unknown
@@ -26,10 +27,6 @@ __all__ = ["ANALYSES", "Request", "analyses", "requests_of"]
 
 COLUMNS = (*METRICS, *DESCRIPTORS, "select_s", "predict_s", "n_context", "n_distinct")
 MEASURE_PARAMETERS = ("metric", "metrics", "terms", "term")
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,7 @@ class Request:
     @property
     def measures(self) -> list[str]:
         named = [self.parameters.get(key) or [] for key in MEASURE_PARAMETERS]
-        return [*ANALYSES[self.spec.name].needs, *(name for one in named for name in _listed(one))]
+        return [*ANALYSES[self.spec.name].needs, *(name for one in named for name in listed(one))]
 
     def check(self, plan: Plan) -> None:
         cells = [planned for planned in plan.cells if planned.sweep in self.sweeps]
@@ -55,12 +52,12 @@ class Request:
                 raise InputError(unknown("metric or descriptor", name, known), self.location)
         if "vary" not in self.parameters:
             return
-        axes = _listed(self.parameters["vary"])
+        axes = listed(self.parameters["vary"])
         if clash := set(axes) & {"dataset", *(self.parameters.get("by") or ())}:
             raise InputError(
                 f"an analysis cannot both vary and group by {clash.pop()}.", self.location
             )
-        baselines = _listed(self.parameters.get("baseline", []))
+        baselines = listed(self.parameters.get("baseline", []))
         if "baseline" in self.parameters and len(baselines) != len(axes):
             raise InputError("give one baseline for each axis under vary.", self.location)
         for axis, baseline in zip(axes, baselines, strict=False):
@@ -161,7 +158,7 @@ def requests_of(job: Job, sweep: str) -> list[Request]:
     for index, spec in enumerate(specs):
         if spec.name == "stability":
             continue
-        location = (*job.location(sweep, "analyses"), index)
+        location: Location = (*job.location(sweep, "analyses"), index)
         with located(*location):
             if spec.name not in ANALYSES:
                 raise InputError(unknown("analysis", spec.name, ["stability", *ANALYSES]))
@@ -171,7 +168,11 @@ def requests_of(job: Job, sweep: str) -> list[Request]:
             parameters = checked_parameters(spec.name, accepted, spec.parameters)
         # Two uses of one analysis are told apart by their parameters, if not by a label.
         apart = spec.parameters | ({"complete_only": True} if spec.complete_only else {})
-        default = str(ComponentSpec(name=spec.name, **apart)) if uses[spec.name] > 1 else ""
+        default = (
+            str(ComponentSpec.model_validate({"name": spec.name, **apart}))
+            if uses[spec.name] > 1
+            else ""
+        )
         sweeps = tuple(dict.fromkeys([sweep, *spec.include]))
         requests.append(Request(spec, sweeps, parameters, spec.label or default, location))
     return requests

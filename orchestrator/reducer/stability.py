@@ -103,10 +103,11 @@ def stability_table(database: Connection) -> pa.Table:
             FROM planned WHERE sweep NOT LIKE '% (pilot)' GROUP BY ALL
             HAVING count(*) FILTER (status = 'done') > 0 ORDER BY cell_position"""
     ).to_arrow_table()
+    metrics = ", ".join(f"""coalesce("{name}", 'nan') AS "{name}" """ for name in METRICS)
     tasks = database.execute(
-        f"""SELECT cell_position, seed, model_seed, split_seed AS split, hash(context_hash) AS context,
-                   classes_missing = 0 AS complete, n_test / n_train AS ratio,
-                   {", ".join(f"coalesce({name}, 'nan') AS {name}" for name in map('"{}"'.format, METRICS))}
+        f"""SELECT cell_position, seed, model_seed, split_seed AS split,
+                   hash(context_hash) AS context, classes_missing = 0 AS complete,
+                   n_test / n_train AS ratio, {metrics}
             FROM planned WHERE status = 'done' AND sweep NOT LIKE '% (pilot)'"""
     ).fetchnumpy()
     # Sorted, so that the bootstrap does not depend on the order in which tasks finished.

@@ -20,6 +20,7 @@ STABILITY_COLUMNS = {
     "mean": "s.mean AS estimate, s.ci_low, s.ci_high, s.n, 'intervals: ' || s.ci_kind AS note",
     "cv": "s.cv AS estimate, s.cv_low AS ci_low, s.cv_high AS ci_high, s.n",
 }
+COMPLETE_COUNTS = "s.n_complete AS n, s.n - s.n_complete AS n_left_out"
 
 
 @dataclass
@@ -62,7 +63,7 @@ def job_report(database: Connection, name: str) -> JobReport:
     if any(row["weights"] == MINI_DESCRIPTION for row in models):
         warnings.append(
             "Results of the embedded mini model are not TabPFN's. It is a small network of the "
-            "same architecture, so a claim that fails on it may still hold for the published weights."
+            "same architecture, so a claim that fails on it may hold for the published weights."
         )
     if not database.execute("FROM latest_reductions").fetchall():
         warnings.append(
@@ -109,7 +110,8 @@ def _claims(database: Connection, job: str) -> list[Section]:
     header = ["claim", "verdict", "measured", "expected", "published"]
     tally = Counter(claim["verdict"] for claim in claims)
     text = (
-        f"Holds: {tally['holds']}. Fails: {tally['fails']}. Inconclusive: {tally['inconclusive']}. A claim "
+        f"Holds: {tally['holds']}. Fails: {tally['fails']}. "
+        f"Inconclusive: {tally['inconclusive']}. A claim "
         "holds if its whole interval lies in the expected region, and fails if none of it does."
     )
     return [Section("Claims", text, 2, [Table("Verdicts", sql + queries, claims, header, rows, 2)])]
@@ -135,7 +137,9 @@ def _sweep(database: Connection, job: Job, name: str, progress: list[Row]) -> li
 
     specs = job.grids()[name].analyses
     caption = next((spec.caption for spec in specs if spec.name == "stability"), None)
-    sections = {(name,): [_stability(database, job.name, name, caption or "")]}
+    sections: dict[tuple[str, ...], list[Section]] = {
+        (name,): [_stability(database, job.name, name, caption or "")]
+    }
     ordered = list(sections[name,])
     for request in requests_of(job, name):
         spec = request.spec
@@ -170,7 +174,7 @@ def _stability(database: Connection, job: str, sweep: str, caption: str) -> Sect
         found[statistic] = records(database, sql)
         section.tabulate(titles[statistic], sql, found[statistic], style, statistic)
     for statistic, style in (("mean", ".3f"), ("cv", ".1%")):
-        columns = f"s.{statistic}_complete AS estimate, s.n_complete AS n, s.n - s.n_complete AS n_left_out"
+        columns = f"s.{statistic}_complete AS estimate, {COMPLETE_COUNTS}"
         sql = render("stability.sql", columns=columns, statistic=statistic, **where)
         rows = records(database, sql)
         if any(row["n_left_out"] for row in rows):

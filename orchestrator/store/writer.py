@@ -146,8 +146,8 @@ def _writing(path: Path) -> Iterator[None]:
         yield
     except (OSError, duckdb.IOException, duckdb.TransactionException) as error:
         raise TabsweepError(
-            f"cannot write to {path}: {getattr(error, 'strerror', None) or error}. What has "
-            "finished is kept. Free some space, then run the same command again."
+            f"cannot write to {path}: {error}. What has finished is kept. Free some space, "
+            "then run the same command again."
         ) from error
 
 

@@ -53,7 +53,7 @@ def test_after_kill_9_no_process_is_left_and_the_same_command_finishes_the_job()
         before = count_done()
         driver.kill()
     assert len(family) > 3
-    wait_until(lambda: all(map(is_gone, family)), 60)
+    wait_until(lambda: all(map(is_gone, family)), 20)
     brake.unlink()
     kept = count_done()
     done = cli("run", "job.yaml")

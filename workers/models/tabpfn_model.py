@@ -66,7 +66,7 @@ class ResidentTabPFN(Model):
         rows = len(request.X) + len(request.queries)
         specs.model._estimator_batch_budget = EstimatorBatchBudget(members * rows, cells=2**62)
         if self.torch_device == "cpu":
-            # Chunks of rows make the network embed the context twice, so it must be the lesser part.
+            # In chunks, the network embeds the context twice, so that must be the lesser part.
             small = 4 * len(request.X) <= len(request.queries)
             specs.model.inference_chunk_cells = (
                 2 * self.cells_in_cache if small else self.usual_chunk_cells

@@ -26,7 +26,7 @@ def kmeans(pool: Pool, k: int, rng: Generator, seed: int) -> Integers:
     exact = len(pool) <= EXACT_KMEANS_ROWS
     clustering = KMeans(k, n_init=3) if exact else MiniBatchKMeans(k, n_init=1, batch_size=4096)
     centres = clustering.set_params(random_state=seed).fit(pool.X).cluster_centers_
-    # Both rows of a pair are equally near its centre. This call breaks such ties as the paper's did.
+    # Both rows of a pair are equally near its centre. This call breaks the tie as the paper did.
     return np.unique(pairwise_distances_argmin(centres, pool.X))
 
 

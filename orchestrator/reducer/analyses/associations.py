@@ -194,7 +194,9 @@ def thirds(
             se = np.sqrt((low.var() + high.var()) / len(low))
             yield Estimate(keys | at, metric, term, **counts, **t_interval(gaps[-1], se, len(low)))
             for name, values in (("lowest", low), ("highest", high)):
-                numbers = t_interval(values.mean(), values.sem(), len(values)) | {"p": np.nan}
+                numbers: Numbers = t_interval(values.mean(), values.sem(), len(values)) | {
+                    "p": np.nan
+                }
                 yield Estimate(keys | at, metric, term, part=name, n=len(values), **numbers)
         left_out = planned.dataset.nunique() - len(gaps)
         yield Estimate(

@@ -1,7 +1,7 @@
 """Paired comparisons with a baseline: tasks are paired on their seeds and every other axis."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,10 @@ from orchestrator.reducer.analysis import (
     Keys,
     Results,
     analysis,
+    grouping,
     groups,
     level_name,
+    listed,
     other_axes,
 )
 from orchestrator.reducer.inference import (
@@ -85,14 +87,15 @@ def compare(
     }
     usable = np.isfinite(columns["value"] - columns["base"])
     shared = {"metric": metric, "baseline": " + ".join(map(level_name, vary, baseline))}
-    by = other_axes("dataset", *vary) if by is None else [axis for axis in by if axis != "dataset"]
+    by = grouping(by, vary)
     for keys, part in groups(pairs[[*by, *vary, "dataset"]], [*by, *vary]):
         term = " + ".join(level_name(axis, keys[axis]) for axis in vary)
 
         def row(at: Keys, numbers: Numbers, term: str = term) -> Estimate:
             return Estimate(at, term=term, **shared, **numbers)  # type: ignore[arg-type]
 
-        means, units, alone = [], 0, {}
+        means, units = [], 0
+        alone: Numbers = {}
         datasets = part.groupby("dataset", sort=False).indices
         for dataset, positions in datasets.items():
             rows, at = part.index.to_numpy()[positions], keys | {"dataset": dataset}
@@ -122,10 +125,6 @@ def compare(
             yield row(keys, tested | counts | {"part": "equivalence"})
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
 @analysis("contrast")
 def contrast(
     results: Results,
@@ -136,7 +135,7 @@ def contrast(
     margin: Margin | None = None,
 ) -> Iterator[Estimate]:
     """Each level minus the baseline, with Cohen's d and Cliff's δ; with a margin, equivalence."""
-    return compare(results.frame, _listed(vary), _listed(baseline), metric, by, margin, True)
+    return compare(results.frame, listed(vary), listed(baseline), metric, by, margin, True)
 
 
 @analysis("robustness")
@@ -163,14 +162,13 @@ def cost(
 ) -> Iterator[Estimate]:
     """Each selector's gain and its equivalence to the baseline, against its selection time."""
     yield from compare(results.frame, [vary], [baseline], metric, by, margin)
-    by = other_axes("dataset", vary) if by is None else [axis for axis in by if axis != "dataset"]
     done = results.frame[results.frame.status == "done"]
     if done.empty:
         return
     # Timings compare only within one device, so keep the one that did the most.
     device = done.device.mode()[0]
     timed = done[done.device == device].assign(log_s=lambda rows: np.log10(rows.select_s))
-    for keys, part in groups(timed, [*by, vary]):
+    for keys, part in groups(timed, [*grouping(by, [vary]), vary]):
         numbers = over_datasets(part.groupby("dataset").select_s.mean().to_numpy())
         numbers = {"note": f"on {device}"} | numbers
         yield Estimate(keys, "select_s", level_name(vary, keys[vary]), part="seconds", **numbers)

@@ -1,6 +1,7 @@
 """What label shift does to a model, and how much of it an adjustment undoes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from scipy import stats
 from orchestrator.reducer.analyses.contrasts import Level, compare, paired
 from orchestrator.reducer.analysis import (
     NULL_STAND_INS,
+    UNADJUSTED,
     Axis,
     Estimate,
     Keys,
@@ -128,7 +130,8 @@ def class_mix(results: Results) -> Iterator[Estimate]:
     shares = frame[results.columns_of("context_mix")].max(axis=1)
     frame["one-class contexts"] = (shares > 1 - 1e-9).astype(float).where(shares.notna())
     terms = ["majority class", "minority class", "class_tv", "one-class contexts"]
-    return _means(frame, other_axes("dataset", "adjustment"), "share", terms)
+    for estimate in _means(frame, other_axes("dataset", "adjustment"), "share", terms):
+        yield replace(estimate, keys=UNADJUSTED | estimate.keys)
 
 
 @analysis("class-recall", needs=("class_recall",))

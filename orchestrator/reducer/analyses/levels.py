@@ -13,8 +13,9 @@ from orchestrator.reducer.analysis import (
     Keys,
     Results,
     analysis,
+    grouping,
     level_name,
-    other_axes,
+    listed,
 )
 from orchestrator.reducer.inference import over_datasets
 from schemas.result import LOWER_IS_BETTER
@@ -24,8 +25,7 @@ def _common_tables(
     results: Results, vary: list[Axis], metric: str, by: list[Axis] | None
 ) -> Iterator[tuple[Keys, pd.DataFrame, int]]:
     """Datasets × levels, on the datasets that every level finished, and how many are left out."""
-    by = other_axes("dataset", *vary) if by is None else [axis for axis in by if axis != "dataset"]
-    for keys, part in results.groups(by):
+    for keys, part in results.groups(grouping(by, vary)):
         cells = part.groupby(["dataset", *vary], sort=False)
         unfinished = part.status.isin(["failed", "pending"]).groupby(cells.ngroup()).any()
         means = cells[metric].mean().mask(unfinished.to_numpy())
@@ -47,7 +47,7 @@ def mean(
     by: list[Axis] | None = None,
 ) -> Iterator[Estimate]:
     """Each level's mean over the datasets that all levels finished. By default, of `roc_auc`."""
-    axes = vary if isinstance(vary, list) else [vary]
+    axes = listed(vary)
     for metric in metrics or ["roc_auc"]:
         for keys, table, left_out in _common_tables(results, axes, metric, by):
             for label, values in table.items():
@@ -64,7 +64,7 @@ def ranks(
     by: list[Axis] | None = None,
 ) -> Iterator[Estimate]:
     """Average ranks (1 is best), Friedman's test and Nemenyi's critical difference."""
-    axes = vary if isinstance(vary, list) else [vary]
+    axes = listed(vary)
     for keys, table, left_out in _common_tables(results, axes, metric, by):
         ranked = table.round(12).rank(axis=1, ascending=metric in LOWER_IS_BETTER)
         for label, values in ranked.items():

@@ -90,7 +90,7 @@ def mixed_effects(
     """A random slope for every term; and, as `mixed-effects-intercept`, the paper's model."""
     for keys, planned, scores in samples(results, [metric, *terms], pool_over, count_repeats):
         arrays = scores[metric].to_numpy(), scores[terms].to_numpy(), scores.dataset.to_numpy()
-        counts = {"n": len(scores), "n_left_out": len(planned) - len(scores)}
+        counts: Numbers = {"n": len(scores), "n_left_out": len(planned) - len(scores)}
         for part, model in ((None, random_slopes), ("intercept", random_intercept)):
             fitted = model(*arrays) if len(scores) else [{"note": NO_SPREAD}] * len(terms)
             for term, numbers in zip(terms, fitted, strict=True):

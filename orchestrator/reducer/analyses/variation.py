@@ -5,7 +5,15 @@ from itertools import combinations
 
 import numpy as np
 
-from orchestrator.reducer.analysis import Estimate, Keys, Results, analysis, groups, other_axes
+from orchestrator.reducer.analysis import (
+    UNADJUSTED,
+    Estimate,
+    Keys,
+    Results,
+    analysis,
+    groups,
+    other_axes,
+)
 from orchestrator.reducer.inference import over_datasets
 from schemas.result import Floats
 
@@ -85,7 +93,8 @@ def agreement(results: Results) -> Iterator[Estimate]:
     found: dict[tuple, list[Estimate]] = {}
     for at, of_dataset in groups(done, ["dataset"]):
         stored = results.database.execute(
-            "SELECT task_id, query_rows, proba FROM task_outputs WHERE task_id IN (SELECT unnest(?))",
+            "SELECT task_id, query_rows, proba FROM task_outputs "
+            "WHERE task_id IN (SELECT unnest(?))",
             [of_dataset.task_id.tolist()],
         ).fetchnumpy()
         outputs = {
@@ -107,9 +116,9 @@ def agreement(results: Results) -> Iterator[Estimate]:
             note = None if len(pairs) else "it needs two contexts on one split; pin split.seed"
             means = pairs.mean(axis=0) if len(pairs) else [np.nan] * 2
             found.setdefault(tuple(keys.items()), []).extend(
-                Estimate(keys | at, "proba", term, value, n=len(pairs), note=note)
+                Estimate(UNADJUSTED | keys | at, "proba", term, value, n=len(pairs), note=note)
                 for term, value in zip(("same label", "total variation"), means, strict=True)
             )
     for items, rows in found.items():
         yield from rows
-        yield from _pooled(rows, dict(items), tasks.dataset.nunique())
+        yield from _pooled(rows, UNADJUSTED | dict(items), tasks.dataset.nunique())

@@ -63,6 +63,7 @@ def ids(path, *settings):
             "weights of tabpfn v2.*huggingface",
         ),
         ("sweeps:\n  a: {models: [tabpfn]}", "weights of tabpfn v3.*TABPFN_TOKEN"),
+        ("adjustments: [{name: known-prior, mix: [1, 2]}]", "line 4: .*3 classes"),
         ("methods: [gone.py:f]", "does not exist"),
         ("methods: [nowhere:f]", "no module 'nowhere'"),
         ("analyses: [contrats]", "Did you mean 'contrast'"),

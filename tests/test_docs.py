@@ -1,0 +1,68 @@
+"""Runs the examples in the manual."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import tabsweep
+from tests.support.helpers import ROOT, cli
+
+pytestmark = pytest.mark.usefixtures("ray_running")
+
+
+def blocks(page, language):
+    found = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
+    assert found
+    return found
+
+
+def run_job_of(page):
+    Path("job.yaml").write_text(blocks(page, "yaml")[0])
+    found = tabsweep.run("job.yaml", quiet=True)
+    assert set(found.results.status) == {"done"}
+    return found
+
+
+def test_the_job_and_the_ten_queries():
+    found = run_job_of("docs/jobs.md")
+    assert found.claims.note.isna().tolist() == [True]
+    queries = blocks("docs/sql.md", "sql")[0].split(";")[:-1]
+    assert len(queries) == 10
+    for query in queries:
+        assert len(found.sql(query)) > 0, query
+
+
+def test_the_plugins():
+    Path("mine.py").write_text(blocks("docs/plugins.md", "python")[0])
+    assert "mine.py:confidence" in set(run_job_of("docs/plugins.md").scores.name)
+
+
+def test_the_python_examples(capsys):
+    for example in blocks("docs/python.md", "python"):
+        exec(example, {})
+    assert Path("wine.html").exists()
+    assert "0.9" in capsys.readouterr().out
+
+
+def test_the_readme_from_a_table_to_a_report():
+    from sklearn.datasets import load_iris
+
+    table = load_iris(as_frame=True).frame
+    table.assign(churned=table.pop("target") == 1).to_csv("churn.csv", index=False)
+    [commands] = (block for block in blocks("README.md", "sh") if "churn.csv" in block)
+    for line in commands.splitlines():
+        done = cli(*shlex.split(line, comments=True)[1:])
+        assert done.returncode == 0, done.stderr
+    assert "Contrast" in Path("report.html").read_text()
+
+
+def test_links_lead_to_files_and_headings_that_exist():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), (page, target)
+            if heading:
+                titles = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+                assert heading in [title.lower().replace(" ", "-") for title in titles], (page, heading)
