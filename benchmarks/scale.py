@@ -157,7 +157,7 @@ def recommend() -> None:
 def ceiling() -> None:
     """The driver's own CPU time, when actors answer one task at a time and in full batches."""
     with driver.Cluster(None) as cluster:
-        _ = cluster.actor_environment
+        _ = cluster.session
         from orchestrator.execution import backlog
 
         for size, tasks in ((1, 3_000), (backlog.MAX_BATCH, 100_000)):

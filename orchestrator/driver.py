@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Protocol
 
 from orchestrator.datasets.catalog import Catalog
+from orchestrator.execution.session import Session, ray_session
 from orchestrator.planning import adaptive, ledger
 from orchestrator.planning.components import Resolver
 from orchestrator.planning.grid import Plan, build_plan, check_grid_size
@@ -82,9 +83,7 @@ class Cluster(ExitStack):
         self.address = address
 
     @cached_property
-    def actor_environment(self) -> dict[str, str]:
-        from orchestrator.execution.session import ray_session
-
+    def session(self) -> Session:
         return self.enter_context(ray_session(self.address))
 
 
@@ -112,12 +111,13 @@ def _complete(plan: Plan, store: Store, cluster: Cluster, observer: Observer) ->
     with store.read(plan.job.name) as database:
         pending = ledger.pending_tasks(database)
     if len(pending):
-        environment = cluster.actor_environment
+        # Ray may be imported only once the session has set its environment.
+        session = cluster.session
         from orchestrator.execution.dispatch import execute
 
         with (
             observer.progress(len(pending)) as advance,
-            closing(execute(plan, pending, environment, observer.say)) as outcomes,
+            closing(execute(plan, pending, session, observer.say)) as outcomes,
         ):
             for tables in outcomes:
                 store.append_outcomes(tables)

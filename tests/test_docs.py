@@ -65,4 +65,7 @@ def test_links_lead_to_files_and_headings_that_exist():
             assert path.exists(), (page, target)
             if heading:
                 titles = re.findall(r"^#+ (.*)", path.read_text(), re.M)
-                assert heading in [title.lower().replace(" ", "-") for title in titles], (page, heading)
+                assert heading in [title.lower().replace(" ", "-") for title in titles], (
+                    page,
+                    heading,
+                )

@@ -91,7 +91,8 @@ def common_causes(rng: Generator, rows: int, features: int, classes: int) -> tup
 def roughened(rng: Generator, x: Array) -> Array:
     """Give columns the look of real ones: skewed, mostly zero, coded, or with gaps."""
     x = standardised(x)
-    kinds = rng.choice(6, x.shape[1], p=rng.dirichlet([1.5, 0.5, 0.25, 0.4, 0.25, 0.3]))
+    shares = rng.dirichlet([1.5, 0.5, 0.25, 0.4, 0.25, 0.3])
+    kinds = np.asarray(rng.choice(6, x.shape[1], p=shares))
     for index in np.flatnonzero(kinds):
         column, kind = x[:, index], kinds[index]
         if kind == 1:

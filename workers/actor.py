@@ -17,6 +17,7 @@ from workers.runner import Records, Runner
 
 # An actor hands back what it has after this long, so a kill costs little and progress is smooth.
 BATCH_SECONDS = 1.0
+RELEASE_EVERY_S = 5
 
 
 class Assignment(NamedTuple):
@@ -39,7 +40,7 @@ class Worker:
         """`objects` refers to datasets and checkpoints by checksum: no shared disk is needed."""
         os.environ.update(setup.environment)
         process.dedicate(setup.threads)
-        self.setup, self.objects = setup, objects
+        self.setup, self.objects, self._next_release = setup, objects, 0.0
         self.runner = Runner(self._fetch, setup.device, setup.timeout_s, self._checkpoint)
 
     def _fetch(self, checksum: str) -> Any:
@@ -71,6 +72,9 @@ class Worker:
             count += 1
             if time.perf_counter() - started > BATCH_SECONDS:
                 break
+        if started > self._next_release:
+            process.release_free_memory()
+            self._next_release = started + RELEASE_EVERY_S
         return records.tables(self.setup.schemas), count, time.perf_counter() - started
 
 

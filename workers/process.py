@@ -5,6 +5,7 @@ import os
 import platform
 import sys
 import warnings
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
@@ -16,17 +17,30 @@ from schemas.task import digest
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
+@cache
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
+def release_free_memory() -> None:
+    """Hands back the holes that tensors of other sizes have left in the heap."""
+    if libc := _glibc():
+        libc.malloc_trim(0)
+
+
 def dedicate(threads: int) -> None:
     for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ[name] = str(threads)
     os.environ["TABPFN_NO_BROWSER"] = "1"
+    # oneDNN keeps a kernel for each shape, and a sweep seldom returns to an old shape.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "256")
     threadpool_limits(threads)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(threads)
     warnings.simplefilter("ignore")
-    if platform.libc_ver()[0] == "glibc":
+    if libc := _glibc():
         # By default every large tensor is mapped afresh, and the kernel zeroes it page by page.
-        libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_THRESHOLD, 256 * 2**20)
         libc.mallopt(M_TRIM_THRESHOLD, 2**30)
 

@@ -1,10 +1,14 @@
 """What the cluster can hold now, and what its autoscaler could add."""
 
+import time
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import ray
 
 Shape = Mapping[str, float]
+# The autoscaler looks at the demand every five seconds.
+VERDICT_S = 20
 
 
 def _fitting(shape: Shape, resources: Mapping[str, float]) -> int:
@@ -20,12 +24,29 @@ def room(shape: Shape, excluded: Collection[str] = ()) -> int:
     return sum(_fitting(shape, has) for node, has in live_nodes().items() if node not in excluded)
 
 
-def could_be_added(shape: Shape) -> bool:
-    # Ray has no public way to ask this; Ray Data asks in the same way.
-    config = ray._private.state.state.get_cluster_config()
-    groups = config.node_group_configs if config else []
-    return any(group.max_count != 0 and _fitting(shape, group.resources) for group in groups)
+def autoscaler_could_add(shape: Shape) -> bool:
+    """Leaves a request pending to hear the autoscaler's verdict; Ray offers no way to just ask.
+
+    An autoscaler that gives none (version 1 does not) gets the benefit of the doubt.
+    """
+    from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
+
+    request = ray.remote(lambda: None).options(**as_options(shape)).remote()
+    client, deadline = ray._private.worker.global_worker.gcs_client, time.monotonic() + VERDICT_S
+    try:
+        while time.monotonic() < deadline and not room(shape):
+            state = GetClusterStatusReply.FromString(client.get_cluster_status()).autoscaling_state
+            if any(
+                dict(one.resources_bundle) == shape for one in state.infeasible_resource_requests
+            ):
+                return False
+            if state.pending_instances or state.pending_instance_requests:
+                break
+            time.sleep(0.25)
+        return True
+    finally:
+        ray.cancel(request)
 
 
-def is_possible(shape: Shape) -> bool:
-    return room(shape) > 0 or could_be_added(shape)
+def as_options(shape: Shape) -> dict[str, Any]:
+    return {"num_cpus": shape["CPU"], "num_gpus": shape.get("GPU", 0)}

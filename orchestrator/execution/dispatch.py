@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Generator
+from functools import cache
 
 import numpy as np
 import ray
@@ -9,6 +10,7 @@ import ray
 from orchestrator.execution import capacity
 from orchestrator.execution.backlog import Backlog
 from orchestrator.execution.pool import Pool, Tables
+from orchestrator.execution.session import Session
 from orchestrator.planning.grid import Plan
 from orchestrator.store.writer import table_schemas
 from schemas.errors import InputError
@@ -35,20 +37,27 @@ def _assignments(plan: Plan, keys: list[int]) -> dict[int, Assignment]:
 
 
 def execute(
-    plan: Plan, pending: np.ndarray, environment: dict[str, str], say: Callable[[str], None]
+    plan: Plan, pending: np.ndarray, session: Session, say: Callable[[str], None]
 ) -> Generator[Tables, None, None]:
     resources = plan.job.resources
     tasks = np.column_stack([2 * pending[:, 0] + pending[:, 1], pending[:, 2:]])
     assignments = _assignments(plan, np.unique(tasks[:, 0]).tolist())
     cpu = {"CPU": float(resources.cpus_per_actor)}
     gpu = cpu | {"GPU": resources.gpus_per_actor}
-    has_gpu = resources.device == "cuda" or (
-        resources.device == "auto" and capacity.is_possible(gpu)
+    # Only the autoscaler can say what it could add, and asking it takes seconds.
+    is_possible = cache(
+        lambda needs_gpu: (
+            capacity.room(gpu if needs_gpu else cpu) > 0
+            or (not session.is_ours and capacity.autoscaler_could_add(gpu if needs_gpu else cpu))
+        )
     )
+    has_gpu = resources.device == "cuda"
+    if resources.device == "auto" and any(uses_gpu(cell.model) for cell, _ in assignments.values()):
+        has_gpu = capacity.room(gpu) > 0 or (capacity.room(cpu) == 0 and is_possible(True))
     on_gpu = {key for key, (cell, _) in assignments.items() if has_gpu and uses_gpu(cell.model)}
     pools = [(gpu, resources.device, on_gpu), (cpu, "cpu", assignments.keys() - on_gpu)]
     for shape, _, keys in pools:
-        if keys and not capacity.is_possible(shape):
+        if keys and not is_possible(shape is gpu):
             raise InputError(
                 f"no node has, or can be added with, the {shape} that each actor needs. "
                 "Change the job's `resources`, or add such a node.",
@@ -71,6 +80,6 @@ def execute(
                 plan.job.timeout_s,
                 plan.libraries(),
                 table_schemas(),
-                environment,
+                session.environment,
             )
             yield from Pool(backlog, shape, setup, objects, resources, say).run()

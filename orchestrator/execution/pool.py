@@ -93,7 +93,7 @@ class Pool:
             )
         # Actors that cannot be placed yet are what makes the autoscaler add nodes.
         worthwhile = min(int(self.backlog.seconds_left() / WORTH_AN_ACTOR_S), 2 * started)
-        wanted = max(room, 1, worthwhile if capacity.could_be_added(self.shape) else 0)
+        wanted = max(room, 1, worthwhile)
         wanted = min(wanted, self.resources.max_actors, self.backlog.remaining)
         for _ in range(wanted - len(self.members)):
             self._start()
@@ -102,10 +102,7 @@ class Pool:
                 self._remove(member)
 
     def _start(self) -> None:
-        options: dict[str, Any] = {
-            "num_cpus": self.shape["CPU"],
-            "num_gpus": self.shape.get("GPU", 0),
-        }
+        options = capacity.as_options(self.shape)
         if self.refused:
             options["label_selector"] = {"ray.io/node-id": f"!in({','.join(self.refused)})"}
         handle = self._class.options(**options).remote(pickle.dumps(self.setup), self.objects)

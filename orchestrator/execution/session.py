@@ -1,5 +1,6 @@
 """Starts a private Ray on loopback, or joins a cluster."""
 
+import json
 import logging
 import os
 import secrets
@@ -11,6 +12,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,14 @@ from schemas.errors import InputError
 
 # Ray reads its token once in each process, so every local cluster of ours gets the same one.
 _TOKEN = secrets.token_hex(32)
+
+
+@dataclass(frozen=True)
+class Session:
+    environment: dict[str, str] = field(default_factory=dict)
+    """What actors should add to theirs."""
+    is_ours: bool = False
+    """Whether we started it, so that it has one node and will get no more."""
 
 
 @contextmanager
@@ -86,20 +96,32 @@ def _connected(**options: Any) -> Iterator[None]:
 
 
 @contextmanager
-def ray_session(address: str | None = None) -> Iterator[dict[str, str]]:
-    """Yields the environment that actors should take on."""
+def ray_session(address: str | None = None) -> Iterator[Session]:
     address = address or os.environ.get("RAY_ADDRESS")
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
-        yield {}
+        yield Session()
     elif address and address != "local":
         try:
-            with _connected(address=address):
-                yield {}
+            with _connected(address=address, runtime_env=_lazy_install()):
+                yield Session()
         except ConnectionError as error:
             raise InputError(f"cannot join a Ray cluster at {address}: {error}") from None
     else:
         with _local_ray() as environment:
-            yield environment
+            yield Session(environment, is_ours=True)
+
+
+def _lazy_install() -> dict[str, Any] | None:
+    """Each node unpacks a submitted folder anew, over the driver's copy if they share a disk.
+
+    So have them wait for their first actor, by when the driver has read all that it needs.
+    """
+    job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")).get("runtime_env", {})
+    return (
+        {"config": {"eager_install": False}}
+        if "working_dir" in job and "config" not in job
+        else None
+    )
 
 
 @contextmanager

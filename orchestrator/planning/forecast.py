@@ -6,7 +6,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 
 import numpy as np
@@ -18,7 +18,7 @@ from workers import registry
 from workers.probe import Timing, probe
 from workers.task import HELD_OUT_FOLDS
 
-PROBE_S = 12
+PROBE_S = 15
 LOAD_LIMIT_S = 120
 # Where in the range of costs to probe, in this order.
 QUANTILES = (0.0, 0.5, 0.75, 1.0, 0.25, 0.9, 0.6, 0.4)
@@ -53,7 +53,13 @@ def _work(plan: Plan, cell: Cell) -> np.ndarray:
     seen = k + (rows - train if cell.queries == "test" else k if cell.queries == "context" else 0)
     passes = HELD_OUT_FOLDS if cell.queries == "held-out" else 1
     model_terms = passes * np.array([1, features, seen, seen * features, seen * k])
+    if _consults_model(cell):
+        return np.r_[model_terms, 0, seen * (features + 20)]
     return np.r_[model_terms, 1, train * features * (cell.k or 0)]
+
+
+def _consults_model(cell: Cell) -> bool:
+    return bool(registry.entry(cell.selector).needs & {"predict", "score"})
 
 
 def _model_kind(cell: Cell) -> tuple[str, bool]:
@@ -66,7 +72,9 @@ def _fit(work: np.ndarray, seconds: np.ndarray) -> np.ndarray:
 
     relative = work / np.maximum(seconds, 1e-6)[:, None]
     scale = np.maximum(relative.max(axis=0), 1e-300)
-    return nnls(relative / scale, np.ones(len(seconds)))[0] / scale
+    coefficients = nnls(relative / scale, np.ones(len(seconds)))[0] / scale
+    # A relative fit leans to the quick tasks, and it is the total that matters.
+    return coefficients * seconds.sum() / (work @ coefficients).sum()
 
 
 def _cells_to_probe(plan: Plan, cells: list[Cell]) -> list[Cell]:
@@ -76,7 +84,8 @@ def _cells_to_probe(plan: Plan, cells: list[Cell]) -> list[Cell]:
         by_model[_model_kind(cell)].append(cell)
         by_selector[cell.selector.digest].append(cell)
     turns = [[own[round(q * (len(own) - 1))] for q in QUANTILES] for own in by_model.values()]
-    turns.append([own[len(own) // 2] for own in by_selector.values()])
+    middling = [own[len(own) // 2] for own in by_selector.values()]
+    turns.append(sorted(middling, key=_consults_model, reverse=True))
     return list({cell.digest: cell for cell in chain(*zip_longest(*turns)) if cell}.values())
 
 
@@ -90,16 +99,19 @@ def _probe(plan: Plan, cells: list[Cell]) -> dict[str, Timing]:
             limit = 2 * PROBE_S + (0 if cell.model.digest in loaded else LOAD_LIMIT_S)
             loaded.add(cell.model.digest)
             started = time.monotonic()
-            arguments = (cell, plan.data[cell.dataset], plan.job.resources.device)
+            # Unshifted, since a shifted context may hold one class and never reach the model.
+            arguments = (replace(cell, beta=None), plan.data[cell.dataset], plan.job.resources.device)
             try:
                 timing = pool.apply_async(probe, arguments).get(limit)
             except multiprocessing.TimeoutError:
-                break
+                return timings
             if timing is not None:
                 timings[cell.digest] = timing
                 budget -= time.monotonic() - started - timing.load_s
             if budget < 0:
                 break
+        pool.close()
+        pool.join()
     return timings
 
 

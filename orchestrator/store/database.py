@@ -20,8 +20,14 @@ class FileHeld(Exception):
     """Another connection has the file."""
 
 
+# Read now, because Ray may replace a submitted folder while the driver runs in it.
+_SCRIPTS = {
+    path.stem: path.read_text(encoding="utf-8") for path in Path(__file__).parent.glob("*.sql")
+}
+
+
 def script(name: str) -> str:
-    return (Path(__file__).parent / f"{name}.sql").read_text(encoding="utf-8")
+    return _SCRIPTS[name]
 
 
 TABLES = tuple(re.findall(r"CREATE TABLE (\w+)", script("tables")))

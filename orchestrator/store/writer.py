@@ -192,8 +192,12 @@ def open_store(path: Path) -> Iterator[Store]:
         store = Store(path)
         try:
             yield store
-        finally:
-            store.fold()
+        except BaseException:
+            # The journal is safe as it is, and a failure to fold it must not hide the first error.
+            with suppress(TabsweepError):
+                store.fold()
+            raise
+        store.fold()
     finally:
         with suppress(OSError):
             journal_of(path).rmdir()

@@ -1,4 +1,3 @@
-import os
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -16,8 +15,8 @@ class Sink(BaseHTTPRequestHandler):
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    """A real head that runs no actors, and two workers with one core and one logical GPU each."""
+def no_nodes():
+    """A cluster on loopback, to add a head to. Shutting it down ends only its own processes."""
     with (
         loopback_only() as home,
         HTTPServer(("127.0.0.1", 0), Sink) as sink,
@@ -26,16 +25,22 @@ def cluster():
         # Such a head reports even that reporting is off.
         threading.Thread(target=sink.serve_forever, daemon=True).start()
         patch.setenv("RAY_USAGE_STATS_REPORT_URL", f"http://127.0.0.1:{sink.server_port}")
-        patch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+        patch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
         from ray.cluster_utils import Cluster
 
         nodes = Cluster(shutdown_at_exit=False)
+        nodes.home = home
         try:
-            nodes.add_node(num_cpus=0, include_dashboard=True, dashboard_host="127.0.0.1")
-            for _ in range(2):
-                nodes.add_node(num_cpus=1, num_gpus=1)
-            nodes.home = home
             yield nodes
         finally:
             nodes.shutdown()
             sink.shutdown()
+
+
+@pytest.fixture(scope="module")
+def cluster(no_nodes):
+    """A real head that runs no actors, and two workers with one core and one logical GPU each."""
+    no_nodes.add_node(num_cpus=0, include_dashboard=True, dashboard_host="127.0.0.1")
+    for _ in range(2):
+        no_nodes.add_node(num_cpus=1, num_gpus=1)
+    return no_nodes

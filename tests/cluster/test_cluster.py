@@ -157,3 +157,8 @@ def test_cluster_yaml_fits_rays_schema_and_opens_no_port_but_ssh():
     ]
     assert len(starts) == 2
     assert all("RAY_AUTH_MODE=token" in line and "0.0.0.0" not in line for line in starts)
+
+
+def test_a_request_that_no_node_can_meet_says_so(cluster):
+    done = cli("run", write_job(resources={"cpus_per_actor": 64}), "--address", cluster.address)
+    assert (done.returncode, "no node has, or can be added with" in done.stderr) == (2, True)

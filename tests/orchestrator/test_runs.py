@@ -33,7 +33,7 @@ def no_ray(monkeypatch):
     def forbid():
         monkeypatch.setattr(
             driver.Cluster,
-            "actor_environment",
+            "session",
             property(lambda self: pytest.fail("Ray was asked for")),
         )
 

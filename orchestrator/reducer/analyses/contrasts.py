@@ -114,7 +114,9 @@ def compare(
                 delta = cliffs_delta(own["value"], own["base"])
                 yield row(at, counts | {"part": "cliffs-delta", "estimate": delta})
         if len(means) == 1:
-            pooled = alone | {"note": f"one dataset, so not over datasets: {alone['note']}"}
+            pooled: Numbers = alone | {
+                "note": f"one dataset, so not over datasets: {alone['note']}"
+            }
         else:
             pooled, units = paired_over_datasets(np.array(means)), len(means)
         counts = {"n": len(means), "n_left_out": len(datasets) - len(means)}
