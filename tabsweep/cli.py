@@ -1,5 +1,6 @@
 """The command line. Commands import what they need, so that `--help` and `sql` start at once."""
 
+import io
 import itertools
 import shlex
 import signal
@@ -305,6 +306,8 @@ def schema() -> None:
 def main() -> None:
     # `ray job stop` sends SIGTERM; like Ctrl-C, it then closes the database in order.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="tabsweep")
     except TabsweepError as error:

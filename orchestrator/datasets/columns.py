@@ -129,7 +129,9 @@ def interpreted(text: Column, spec: DatasetSpec) -> dict[str, Column] | Column:
         strays = distinct.filter(pc.invert(fits))
         if len(strays) == 0:
             raise InputError("some numbers have a decimal point, and some a comma. Use one.")
-        if len(distinct) - len(strays) >= max(8, 3 * len(strays)):
+        fitting = len(distinct) - len(strays)
+        rare = pc.sum(pc.is_in(rest, strays)).as_py() <= 0.05 * (len(rest) - rest.null_count)
+        if fitting >= max(8, 3 * len(strays)) or (fitting >= 3 and rare):
             raise InputError(
                 f"it holds {kind}, but also {strays[0].as_py()!r}. Correct that value, list it "
                 "under `missing`, or list the column under `categorical`."

@@ -1,14 +1,17 @@
 """What the cluster can hold now, and what its autoscaler could add."""
 
+import json
 import time
 from collections.abc import Collection, Mapping
 from typing import Any
 
 import ray
+from ray._private.ray_constants import DEBUG_AUTOSCALING_STATUS
+from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
 
 Shape = Mapping[str, float]
 # The autoscaler looks at the demand every five seconds.
-VERDICT_S = 20
+VERDICT_S = 25
 
 
 def _fitting(shape: Shape, resources: Mapping[str, float]) -> int:
@@ -25,27 +28,34 @@ def room(shape: Shape, excluded: Collection[str] = ()) -> int:
 
 
 def autoscaler_could_add(shape: Shape) -> bool:
-    """Leaves a request pending to hear the autoscaler's verdict; Ray offers no way to just ask.
-
-    An autoscaler that gives none (version 1 does not) gets the benefit of the doubt.
-    """
-    from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
-
+    """Leaves a request pending, and sees whether a node is launched. Ray cannot just be asked."""
     request = ray.remote(lambda: None).options(**as_options(shape)).remote()
-    client, deadline = ray._private.worker.global_worker.gcs_client, time.monotonic() + VERDICT_S
+    deadline = time.monotonic() + VERDICT_S
     try:
-        while time.monotonic() < deadline and not room(shape):
-            state = GetClusterStatusReply.FromString(client.get_cluster_status()).autoscaling_state
-            if any(
-                dict(one.resources_bundle) == shape for one in state.infeasible_resource_requests
-            ):
+        while (verdict := bool(room(shape)) or _verdict(shape)) is None:
+            if time.monotonic() > deadline:
                 return False
-            if state.pending_instances or state.pending_instance_requests:
-                break
             time.sleep(0.25)
-        return True
+        return verdict
     finally:
         ray.cancel(request)
+
+
+def _verdict(shape: Shape) -> bool | None:
+    """From the reports that `ray status` prints: version 2's, then version 1's."""
+    client = ray._private.worker.global_worker.gcs_client
+    state = GetClusterStatusReply.FromString(client.get_cluster_status()).autoscaling_state
+    if any(dict(one.resources_bundle) == shape for one in state.infeasible_resource_requests):
+        return False
+    status = json.loads(client.internal_kv_get(DEBUG_AUTOSCALING_STATUS.encode(), None) or "{}")
+    report = status.get("autoscaler_report") or {}
+    launching = (
+        state.pending_instances,
+        state.pending_instance_requests,
+        report.get("pending_nodes"),
+        report.get("pending_launches"),
+    )
+    return any(launching) or None
 
 
 def as_options(shape: Shape) -> dict[str, Any]:

@@ -100,7 +100,11 @@ def _probe(plan: Plan, cells: list[Cell]) -> dict[str, Timing]:
             loaded.add(cell.model.digest)
             started = time.monotonic()
             # Unshifted, since a shifted context may hold one class and never reach the model.
-            arguments = (replace(cell, beta=None), plan.data[cell.dataset], plan.job.resources.device)
+            arguments = (
+                replace(cell, beta=None),
+                plan.data[cell.dataset],
+                plan.job.resources.device,
+            )
             try:
                 timing = pool.apply_async(probe, arguments).get(limit)
             except multiprocessing.TimeoutError:

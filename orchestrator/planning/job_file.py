@@ -98,6 +98,7 @@ def _parse(text: str, name: str) -> Any:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
         hint = " Indent with spaces, not tabs." if "\\t" in problem else ""
+        hint += " Replace its no-break spaces with plain ones." if "\xa0" in text else ""
         line = f", line {mark.line + 1}" if mark else ""
         raise InputError(f"{name}{line}: this is not valid YAML: {problem[:200]}.{hint}") from None
 

@@ -90,7 +90,7 @@ def _summarise(values: Floats, tasks: dict[str, np.ndarray]) -> tuple[Floats, st
     se, units, kind = mean_error(values, tasks["split"], tasks["context"], tasks["ratio"].mean())
     table[6:8] = _cv_interval(values, table[3])
     if units < 2:
-        return table, "none: every draw is the same context"
+        return table, "no interval: every draw is the same context"
     table[4:6] = table[1] + np.outer([-1, 1], t_quantile(units - 1) * se)
     return table, kind
 

@@ -5,17 +5,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from orchestrator.reducer.analysis import listed
 from orchestrator.reducer.requests import COLUMNS, Request
 from orchestrator.report import plots, special_plots
 from orchestrator.report.plots import Plot
 from orchestrator.report.rendering import render
-from orchestrator.report.tables import Row, Table, pivot
+from orchestrator.report.tables import Row, Table, metric_name, pivot
 from orchestrator.store.database import Connection, literal
 from orchestrator.store.reader import records
 
 SIGNED = "+.3f"
-# Past this many rows, datasets go to a table of their own, which starts closed.
-MAX_OPEN_ROWS = 40
+# Past this many rows, datasets go to a closed table, unless there are published figures to see.
+MAX_OPEN_ROWS = 12
 PART_NAMES = {
     "cohens-d": "Cohen's d",
     "cliffs-delta": "Cliff's δ",
@@ -43,16 +44,30 @@ class Section:
     def tabulate(
         self, title: str, sql: str, rows: list[Row], style: str, value: str = "estimate"
     ) -> None:
-        if not rows:
+        if all(row["estimate"] is None and not row.get("note") for row in rows):
             return
         table = pivot(title, sql, rows, style, value)
         pooled = [row for row in rows if row["dataset"] is None]
-        if len(table.rows) > MAX_OPEN_ROWS and len(pooled) < len(rows):
+        compared = any(row["published"] is not None and row["dataset"] for row in rows)
+        if len(table.rows) > MAX_OPEN_ROWS and len(pooled) < len(rows) and not compared:
             if pooled:
                 only = sql.replace("\nORDER BY e.", "\n  AND e.dataset IS NULL\nORDER BY e.")
                 self.tables.append(pivot(title, only, pooled, style, value))
             table.title, table.collapsed = f"{title}, by dataset", True
         self.tables.append(table)
+
+
+def for_figures(database: Connection, rows: list[Row]) -> list[Row]:
+    """The rows, with a dagger after the name of each oracle."""
+    if not any(row["is_oracle"] for row in rows):
+        return rows
+    oracles = database.sql(
+        """SELECT name FROM (SELECT unnest([method, adjustment]) AS name, is_oracle FROM cells)
+           GROUP BY name HAVING bool_and(is_oracle)"""
+    ).fetchall()
+    marked = {name: f"{name}†" for (name,) in oracles}
+    named = [key for key in ("term", "method", "adjustment") if key in rows[0]]
+    return [row | {key: marked.get(row[key], row[key]) for key in named} for row in rows]
 
 
 @dataclass
@@ -70,11 +85,11 @@ class Exhibit:
         return render("estimates.sql", job=self.job, sweep=sweep, index=index, analyses=names)
 
     def rows(self, part: str = "") -> list[Row]:
-        return records(self.database, self.sql(part))
+        return for_figures(self.database, records(self.database, self.sql(part)))
 
     @cached_property
     def metric(self) -> str:
-        return self.request.parameters.get("metric", "")
+        return metric_name(self.request.parameters.get("metric", ""))
 
     def table(
         self, title: str, *parts: str, style: str = SIGNED, main: str = "estimate"
@@ -85,19 +100,22 @@ class Exhibit:
             part = row["analysis"].removeprefix(self.request.spec.name).lstrip("-")
             row["analysis"] = PART_NAMES.get(part, main)
         self.section.tabulate(title, sql, rows, style, main)
-        return rows
+        return for_figures(self.database, rows)
 
 
 def _difference(exhibit: Exhibit) -> None:
     rows = exhibit.rows()
     if not rows:
         return
-    quantity = f"{exhibit.metric} minus that of {rows[0]['baseline']}"
-    exhibit.table(f"Paired difference: {quantity}")
+    axes = " + ".join(listed(exhibit.request.parameters["vary"])).replace("beta", "β")
+    against = f"against {axes}: {rows[0]['baseline']}"
+    exhibit.table(f"Paired difference in {exhibit.metric}, {against}")
     exhibit.table("Effect sizes", "cohens-d", "cliffs-delta", style="+.2f")
     exhibit.table("Equivalence (two one-sided tests)", "equivalence")
     short = f"difference in {exhibit.metric}"
-    exhibit.section.draw(plots.pooled(rows, short), plots.forest(rows, short))
+    for plot in filter(None, (plots.pooled(rows, short), plots.forest(rows, short))):
+        plot.caption += f" All are {against}."
+        exhibit.section.draw(plot)
 
 
 def _cost(exhibit: Exhibit) -> None:
@@ -128,14 +146,14 @@ def _thirds(exhibit: Exhibit) -> None:
 def _partial_correlation(exhibit: Exhibit) -> None:
     title = f"Association with {exhibit.metric}, alone and with the other terms held fixed"
     exhibit.table(title, "plain", "", "beta", style="+.2f", main="partial r")
-    x, y = exhibit.request.parameters["terms"][0], exhibit.metric
+    x, y = exhibit.request.parameters["terms"][0], exhibit.request.parameters["metric"]
     x_sql, y_sql = (
         f'"{name}"' if name in COLUMNS else f"extras[{literal(name)}]" for name in (x, y)
     )
     points = render("scatter.sql", job=exhibit.job, sweeps=exhibit.request.sweeps, x=x_sql, y=y_sql)
     exhibit.section.draw(
-        special_plots.scatter(records(exhibit.database, points), x, y),
-        plots.forest(exhibit.rows(), f"partial correlation with {y}"),
+        special_plots.scatter(records(exhibit.database, points), x, exhibit.metric),
+        plots.forest(exhibit.rows(), f"partial correlation with {exhibit.metric}"),
     )
 
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.text import Text
 
 from orchestrator.report.tables import Row, heading, label, varying
 
@@ -86,11 +88,11 @@ class Canvas:
             yield axes, rows
 
     def plot(self, caption: str) -> Plot:
-        from matplotlib.lines import Line2D
-
         if len(self.series) > 1:
             handles = [Line2D([], [], **look(index)) for index in self.series.values()]
             self.figure.legend(handles, list(map(short, self.series)), loc="outside right center")
+        if any("†" in text.get_text() for text in self.figure.findobj(Text)):
+            caption += " † is an oracle, which uses the test labels."
         if self.left_out:
             caption += f" {self.left_out} more panels are left out; the tables have them all."
         return Plot(self.figure, caption)

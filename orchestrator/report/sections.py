@@ -7,7 +7,7 @@ from typing import Any
 
 from orchestrator.reducer.requests import ANALYSES, requests_of
 from orchestrator.report import special_plots
-from orchestrator.report.exhibits import EXHIBITS, Exhibit, Section
+from orchestrator.report.exhibits import EXHIBITS, MAX_OPEN_ROWS, Exhibit, Section, for_figures
 from orchestrator.report.rendering import render
 from orchestrator.report.tables import Cell, Row, Table, number, plain_table
 from orchestrator.store import status
@@ -17,7 +17,7 @@ from orchestrator.weights import MINI_DESCRIPTION
 from schemas.job import Job
 
 STABILITY_COLUMNS = {
-    "mean": "s.mean AS estimate, s.ci_low, s.ci_high, s.n, 'intervals: ' || s.ci_kind AS note",
+    "mean": "s.mean AS estimate, s.ci_low, s.ci_high, s.n, s.ci_kind AS note",
     "cv": "s.cv AS estimate, s.cv_low AS ci_low, s.cv_high AS ci_high, s.n",
 }
 COMPLETE_COUNTS = "s.n_complete AS n, s.n - s.n_complete AS n_left_out"
@@ -138,7 +138,7 @@ def _sweep(database: Connection, job: Job, name: str, progress: list[Row]) -> li
     specs = job.grids()[name].analyses
     caption = next((spec.caption for spec in specs if spec.name == "stability"), None)
     sections: dict[tuple[str, ...], list[Section]] = {
-        (name,): [_stability(database, job.name, name, caption or "")]
+        (name,): [_stability(database, job.name, name, caption or "", len(job.grids()) == 1)]
     }
     ordered = list(sections[name,])
     for request in requests_of(job, name):
@@ -159,12 +159,12 @@ def _sweep(database: Connection, job: Job, name: str, progress: list[Row]) -> li
     return ordered
 
 
-def _stability(database: Connection, job: str, sweep: str, caption: str) -> Section:
+def _stability(database: Connection, job: str, sweep: str, caption: str, alone: bool) -> Section:
     section, metric = Section(f"Sweep: {sweep}", caption, 2), "roc_auc"
     where: dict[str, Any] = {"job": job, "sweep": sweep, "metric": metric}
     titles = {
-        "mean": f"Mean {metric}, with its 95% interval",
-        "cv": f"CV of {metric}, with its bootstrap interval",
+        "mean": "Mean AUC, with its 95% interval",
+        "cv": "CV of AUC, with its bootstrap interval",
     }
     found = {}
     for statistic, style in (("mean", ".3f"), ("cv", ".1%")):
@@ -173,14 +173,17 @@ def _stability(database: Connection, job: str, sweep: str, caption: str) -> Sect
         )
         found[statistic] = records(database, sql)
         section.tabulate(titles[statistic], sql, found[statistic], style, statistic)
+    for table in section.tables if alone else ():
+        table.collapsed = len(table.rows) > 4 * MAX_OPEN_ROWS
     for statistic, style in (("mean", ".3f"), ("cv", ".1%")):
         columns = f"s.{statistic}_complete AS estimate, {COMPLETE_COUNTS}"
         sql = render("stability.sql", columns=columns, statistic=statistic, **where)
         rows = records(database, sql)
-        if any(row["n_left_out"] for row in rows):
+        if any(row["n_left_out"] for row in rows) and any(row["estimate"] for row in rows):
             title = f"{titles[statistic].partition(',')[0]}, leaving out contexts that lack a class"
             section.tabulate(title, sql, rows, style, statistic)
             section.tables[-1].collapsed = True
     if found["mean"]:
-        section.draw(special_plots.stability(found["mean"], found["cv"], metric))
+        means, cvs = (for_figures(database, rows) for rows in found.values())
+        section.draw(special_plots.stability(means, cvs, "AUC"))
     return section

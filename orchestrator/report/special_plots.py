@@ -106,7 +106,9 @@ def cost(gains: list[Row], seconds: list[Row]) -> Plot | None:
             **canvas.look(heading(row, keys)),
         )
     axes.axhline(0, color="0.6", lw=0.8, zorder=0)
-    axes.set(xscale="log", xlabel="selection time (s)", ylabel=f"gain in {gains[0]['metric']}")
+    axes.set(
+        xscale="log", xlabel="selection time (s)", ylabel=f"gain in {label(gains[0], 'metric')}"
+    )
     axes.xaxis.set(major_formatter=PLAIN_NUMBER, minor_formatter=NullFormatter())
     return canvas.plot(
         f"Gain over {gains[0]['baseline']}, with 95% intervals, against the time to select."
@@ -172,7 +174,7 @@ def gain_against_shift(gains: list[Row], shifts: list[Row], when: str) -> Plot |
         axes.axhline(0, color="0.6", lw=0.8, zorder=0)
         axes.locator_params(axis="x", nbins=4)
     canvas.figure.supxlabel(f"KL(context labels ‖ test labels) {when} the shift (nats)", size=9)
-    canvas.figure.supylabel(f"gain in {rows[0]['metric']}", size=9)
+    canvas.figure.supylabel(f"gain in {label(rows[0], 'metric')}", size=9)
     return canvas.plot(
         f"Each dataset's gain against the divergence of its labels {when} the shift."
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from orchestrator.reducer.analysis import level_name
+from orchestrator.reducer.stability import ONE_SPLIT, RESPLITS
 from schemas.result import AXES
 
 Row = dict[str, Any]
@@ -44,7 +45,13 @@ def number(value: float | None, style: str = ".3f") -> str:
     return text.lstrip("+-") if float(text.rstrip("%")) == 0 else text.replace("-", "−", value < 0)
 
 
+def metric_name(metric: str) -> str:
+    return {"roc_auc": "AUC", "ece": "ECE", "f1": "F1"}.get(metric, metric)
+
+
 def label(row: Row, key: str) -> str:
+    if key == "metric":
+        return metric_name(row[key])
     if key == "dataset":
         return row[key] or ALL_DATASETS
     return level_name(key, row[key]) if row[key] is not None or key in ("k", "beta") else "all"
@@ -62,6 +69,9 @@ def varying(rows: Sequence[Row]) -> list[str]:
     keys = [key for key in KEYS if key in rows[0] and len({row[key] for row in rows}) > 1]
     if "term" not in keys:
         return keys
+    for axis in ("k", "beta"):
+        if axis in keys and all(row["term"] == label(row, axis) for row in rows):
+            return [key for key in keys if key != "term"]
     terms = len({row["term"] for row in rows})
     return [
         key
@@ -103,6 +113,8 @@ def _column_keys(data: list[Row], keys: list[str]) -> list[str]:
 
     if "dataset" in keys and fits(others):
         return others
+    if len(keys) == 1:
+        return []
     preferred = ("beta", "k", "analysis", "term", "method", "adjustment", "perturbation")
     return next(([key] for key in preferred if key in others and fits([key])), [])
 
@@ -123,7 +135,9 @@ def pivot(
         ] = row
     order = sorted(data, key=lambda row: (row["k"] or 2**31) if across == ["k"] else 0)
     columns = list(dict.fromkeys(heading(row, across) or value for row in order))
-    footnotes: dict[str, str] = {}
+    # When all the intervals are of one kind, one note says so, with no mark in every cell.
+    kinds = {row.get("note") for row in data} & {ONE_SPLIT, RESPLITS}
+    footnotes = dict.fromkeys(kinds, "") if len(kinds) == 1 else {}
     has_n = "n" in data[0]
     rows = []
     for labels, cells in list(grid.items())[: MAX_CELLS // len(columns)]:
@@ -134,7 +148,12 @@ def pivot(
             rows[-1].append(_counts(list(cells.values())))
     header = [*("β" if key == "beta" else key for key in down), *columns, *(["n"] if has_n else [])]
     table = Table(title, sql, data, header, rows, len(down))
-    table.notes = [f"({mark}) {note[0].upper()}{note[1:]}." for note, mark in footnotes.items()]
+    table.notes = [
+        f"({mark}) {note[0].upper()}{note[1:]}."
+        if mark
+        else f"Intervals within a dataset are {note}."
+        for note, mark in footnotes.items()
+    ]
     if any(row.get("is_oracle") for row in data):
         table.notes.append("† Involves an oracle, which uses the test labels.")
     if sources := sorted({row["source"] for row in data if row["source"]}):
@@ -156,7 +175,9 @@ def _cell(row: Row | None, style: str, footnotes: dict[str, str]) -> Cell:
         return Cell("")
     marks = "†" if row.get("is_oracle") else ""
     if note := row.get("note"):
-        marks += footnotes.setdefault(note, string.ascii_lowercase[len(footnotes) % 26])
+        marks += footnotes.setdefault(
+            note, string.ascii_lowercase[sum(map(bool, footnotes.values())) % 26]
+        )
     detail = ""
     if row.get("ci_low") is not None:
         detail = f"[{number(row['ci_low'], style)}, {number(row['ci_high'], style)}]"

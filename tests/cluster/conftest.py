@@ -1,5 +1,6 @@
 import sys
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -30,6 +31,8 @@ def no_nodes():
 
         nodes = Cluster(shutdown_at_exit=False)
         nodes.home = home
+        # Otherwise all agents, and those of any other Ray on this machine, want one port.
+        nodes.add_node = partial(nodes.add_node, dashboard_agent_listen_port=0)
         try:
             yield nodes
         finally:

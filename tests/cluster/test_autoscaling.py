@@ -26,12 +26,14 @@ def test_a_backlog_scales_a_cluster_up_from_no_workers(no_nodes, monkeypatch):
         "cluster_name": "test",
         "max_workers": 2,
         "provider": {
-            "type": "fake_multinode", "gcs_address": f"127.0.0.1:{port}", "head_node_id": HEAD, "launch_multiple": True,
+            "type": "external", "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
+            "gcs_address": f"127.0.0.1:{port}", "head_node_id": HEAD, "launch_multiple": True,
             "use_node_id_as_ip": True, "disable_node_updaters": True, "disable_launch_config_check": True,
         },
         "head_node_type": "ray.head.default",
         "available_node_types": {name: one | {"node_config": {}} for name, one in (("ray.head.default", head), ("gpu", worker))},
-        "auth": {},
+        "auth": {}, "file_mounts": {}, "cluster_synced_files": [], "idle_timeout_minutes": 5,
+        **{f"{step}_commands": [] for step in ("initialization", "setup", "head_setup", "worker_setup", "head_start_ray", "worker_start_ray")},
     }  # fmt: skip
     path = write("autoscaling.yaml", json.dumps(config)).resolve()
     with monkeypatch.context() as patch:

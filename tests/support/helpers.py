@@ -49,7 +49,7 @@ def write(path, text):
 
 def cli(*arguments, **options):
     return subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=150, **options
     )
 
 

@@ -119,6 +119,7 @@ def two_columns(values, labels="ab", separator=","):
         (two_columns(["Oslo", "oslo"]), "`letter_case`", {"letter_case": "ignore"}),
         (two_columns(range(6), ["EU", "NA", "SA"]), "`missing`", {"missing": []}),
         (two_columns([*range(12), "tbd"]), "'tbd'.*`missing`", {"missing": ["tbd"]}),
+        (two_columns([1, 2, 3] * 9 + ["3+"]), "`categorical`", {"categorical": ["x"]}),
         (two_columns([1, 2, "inf"]), "inf.*`missing`", {"missing": ["inf"]}),
     ],
 )
