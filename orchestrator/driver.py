@@ -100,7 +100,7 @@ def run(file: JobFile, path: Path, options: Options, cluster: Cluster | None = N
                     plan, saved = adaptive.final_plan(plan, database)
                 observer.say(adaptive.account(saved))
             computed += _complete(plan, store, ray, observer)
-        reducer.reduce(store)
+        store.with_enough_memory(lambda: reducer.reduce(store))
         store.fold()
         return Summary(computed, store.unfolded_rows())
 
@@ -108,8 +108,7 @@ def run(file: JobFile, path: Path, options: Options, cluster: Cluster | None = N
 def _complete(plan: Plan, store: Store, cluster: Cluster, observer: Observer) -> int:
     """Give every task of the plan an outcome. Returns how many had to be computed."""
     ledger.record_plan(plan, store)
-    with store.read(plan.job.name) as database:
-        pending = ledger.pending_tasks(database)
+    pending = store.with_enough_memory(lambda: ledger.pending_tasks(plan, store))
     if len(pending):
         # Ray may be imported only once the session has set its environment.
         session = cluster.session
@@ -124,8 +123,7 @@ def _complete(plan: Plan, store: Store, cluster: Cluster, observer: Observer) ->
                 failures = tables.get("task_failures")
                 lost = failures["score_key"].null_count if failures else 0
                 advance(len(tables.get("task_outputs", ())) + lost)
-    for tables in rescore(plan, store):
-        store.append_outcomes(tables)
+    store.with_enough_memory(lambda: rescore(plan, store))
     return len(pending)
 
 

@@ -1,6 +1,7 @@
 """Joins databases from several machines. Results are keyed by content, so this is a union."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -8,7 +9,7 @@ import pyarrow as pa
 from orchestrator.reducer.reduction import Reducer
 from orchestrator.store.database import Connection, script
 from orchestrator.store.reader import read, records
-from orchestrator.store.writer import DRIVER_MEMORY, Store, open_store
+from orchestrator.store.writer import Store, open_store
 from schemas.errors import InputError
 from schemas.job import Job
 from schemas.result import AXES
@@ -30,24 +31,30 @@ def merge(sources: list[Path], target: Path) -> int:
     for source in sources:
         with read(source):
             pass
-    gained = 0
     with open_store(target) as store:
-        jobs: dict[str, tuple[Job, list]] = {}
+        before, jobs = _count_tasks(store), {}
         for source in (source for source in sources if source.resolve() != store.path):
-            with read(source, memory=DRIVER_MEMORY) as theirs, store.read() as ours:
-                names = [
-                    job for (job,) in theirs.execute("SELECT job FROM latest_plans").fetchall()
-                ]
-                for name in names:
-                    _check_same_meaning(name, source, theirs, ours)
-                gained += _copy_results(theirs, ours, store)
-                for name in names:
-                    _unite_plans(name, theirs, ours, store)
-                    jobs[name] = _job_and_published(name, theirs)
+            jobs |= store.with_enough_memory(partial(_add, source, store))
             store.fold()
         for job, published in jobs.values():
-            Reducer(job, Path(), published).reduce(store)
-    return gained
+            store.with_enough_memory(partial(Reducer(job, Path(), published).reduce, store))
+        return _count_tasks(store) - before
+
+
+def _count_tasks(store: Store) -> int:
+    with store.read() as database:
+        return database.sql("SELECT count(*) FROM task_outputs").fetchall()[0][0]
+
+
+def _add(source: Path, store: Store) -> dict[str, tuple[Job, list]]:
+    with read(source, memory_mb=store.memory_mb) as theirs, store.read() as ours:
+        names = [job for (job,) in theirs.execute("SELECT job FROM latest_plans").fetchall()]
+        for name in names:
+            _check_same_meaning(name, source, theirs, ours)
+        _copy_results(theirs, ours, store)
+        for name in names:
+            _unite_plans(name, theirs, ours, store)
+        return {name: _job_and_published(name, theirs) for name in names}
 
 
 def _lend(query: str, name: str, theirs: Connection, ours: Connection, *values: str) -> None:
@@ -69,15 +76,12 @@ def _check_same_meaning(job: str, source: Path, theirs: Connection, ours: Connec
         )
 
 
-def _copy_results(theirs: Connection, ours: Connection, store: Store) -> int:
-    gained = 0
+def _copy_results(theirs: Connection, ours: Connection, store: Store) -> None:
     for table, key in KEYS.items():
         _lend(f"SELECT {key} AS known FROM {table}", "held", ours, theirs)
         new = theirs.sql(f"FROM {table} ANTI JOIN held ON {key} = known")
         for batch in new.to_arrow_reader(CHUNK_ROWS):
             store.append(table, pa.Table.from_batches([batch]))
-            gained += len(batch) if table == "task_outputs" else 0
-    return gained
 
 
 def _unite_plans(job: str, theirs: Connection, ours: Connection, store: Store) -> None:

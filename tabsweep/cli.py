@@ -86,7 +86,6 @@ def run(
     from orchestrator import driver
     from orchestrator.planning.job_file import load_job
     from orchestrator.store.reader import read
-    from orchestrator.store.writer import DRIVER_MEMORY
     from tabsweep import summaries
 
     file, path = load_job(job, settings or ()), lasting(db)
@@ -103,7 +102,7 @@ def run(
             f"Another program has the file open, so plain DuckDB will lack {summary.unfolded:,} "
             f"results until the next run. `tabsweep sql` sees them all; keep {path.name}.journal."
         )
-    with read(path, file.job.name, DRIVER_MEMORY) as database:
+    with read(path, file.job.name) as database:
         failed = summaries.show_status(database)
         summaries.show_claims(database)
         summaries.show_stability(database)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from orchestrator.planning.grid import Plan
-from orchestrator.store.database import Connection
+from orchestrator.store.database import Connection, script
 from orchestrator.store.writer import Store
 
 CHUNK_TASKS = 100_000
@@ -81,26 +81,10 @@ def record_plan(plan: Plan, store: Store) -> None:
     store.append("plans", [{"job": plan.job.name, "digest": digest}], plan_id=plan_id)
 
 
-def pending_tasks(database: Connection) -> np.ndarray:
+def pending_tasks(plan: Plan, store: Store) -> np.ndarray:
     """Rows of (cell, is held-out, draw, split, model seed), one for each task still to compute."""
-    columns = database.execute(
-        """
-        WITH runnable AS (
-            FROM plan_tasks SEMI JOIN (FROM cells WHERE status IS NULL) USING (plan_id, cell)
-        ), wanted AS (
-            SELECT task_id, cell, 0 AS held_out, seed, split_seed, model_seed FROM runnable
-            UNION ALL
-            SELECT held_out_id, cell, 1, seed, split_seed, model_seed FROM runnable
-            WHERE held_out_id IS NOT NULL
-        )
-        SELECT min(cell), any_value(held_out), any_value(seed), any_value(split_seed),
-               any_value(model_seed)
-        FROM wanted
-        ANTI JOIN task_outputs USING (task_id)
-        ANTI JOIN (FROM task_failures WHERE status = 'skipped') USING (task_id)
-        GROUP BY task_id
-        """
-    ).fetchnumpy()
+    with store.read(plan.job.name) as database:
+        columns = database.execute(script("pending")).fetchnumpy()
     return np.column_stack([column.astype(np.uint32) for column in columns.values()])
 
 

@@ -58,12 +58,12 @@ def table_of(part: Path) -> str:
 
 
 @contextmanager
-def connection(memory: str | None = None) -> Iterator[Connection]:
+def connection(memory_mb: int | None = None) -> Iterator[Connection]:
     """An empty database in memory, which downloads nothing and spills to a private folder."""
     with tempfile.TemporaryDirectory(prefix="tabsweep-") as spill:
         config: dict = {"autoinstall_known_extensions": False, "temp_directory": spill}
-        if memory:
-            config |= {"memory_limit": memory, "threads": min(4, os.cpu_count() or 1)}
+        if memory_mb:
+            config |= {"memory_limit": f"{memory_mb}MB", "threads": 2}
         with closing(duckdb.connect(config=config)) as database:
             database.execute("SET enable_progress_bar = false")
             yield database

@@ -27,14 +27,14 @@ from schemas.errors import InputError, unknown
 
 
 @contextmanager
-def read(path: Path, job: str | None = None, memory: str | None = None) -> Iterator[Connection]:
+def read(path: Path, job: str | None = None, memory_mb: int | None = None) -> Iterator[Connection]:
     """A snapshot with all the views, of one job or of all."""
     if not path.is_file():
         raise InputError(f"there is no database at {path}. Run a job first, or name one with --db.")
     path = path.resolve()
     with ExitStack() as stack:
         stack.enter_context(fold_lock(path, to_write=False))
-        database = stack.enter_context(connection(memory))
+        database = stack.enter_context(connection(memory_mb))
         try:
             attach(database, path, "READ_ONLY")
         except FileHeld:

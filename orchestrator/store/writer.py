@@ -1,15 +1,17 @@
 """The one writer. Rows count once they are in the journal, and reach the file when it is free."""
 
 import os
+import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
@@ -33,12 +35,14 @@ from orchestrator.store.database import (
 from schemas.errors import InputError, TabsweepError
 from workers.runner import as_table
 
-DRIVER_MEMORY = "400MB"
+# DuckDB fills whatever it is allowed with cached blocks, so start low.
+FIRST_MEMORY_MB = 256
 FOLD_EVERY_S = 3
-FOLD_BYTES = 16 * 2**20
+FOLD_BYTES = 64 * 2**20
 FOLD_PARTS = 500
 # Each fold rewrites the last group of rows, and one row may hold megabytes of probabilities.
-ROW_GROUP_SIZE = 8192
+ROW_GROUP_SIZE = 2048
+Answer = TypeVar("Answer")
 
 
 @cache
@@ -50,7 +54,7 @@ def table_schemas() -> dict[str, pa.Schema]:
 
 class Store:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.memory_mb = path, FIRST_MEMORY_MB
         self._next_fold = time.monotonic() + FOLD_EVERY_S
         parts = journal_parts(path)
         self._last_id = int(parts[-1].stem.partition("-")[0]) if parts else 0
@@ -68,7 +72,23 @@ class Store:
         return self._last_id
 
     def read(self, job: str | None = None) -> AbstractContextManager[Connection]:
-        return reader.read(self.path, job, DRIVER_MEMORY)
+        return reader.read(self.path, job, self.memory_mb)
+
+    def with_enough_memory(self, step: Callable[[], Answer]) -> Answer:
+        """Run a step that is safe to repeat, doubling DuckDB's allowance until it is enough.
+
+        DuckDB handles 2,048 rows at a time, and a row's probabilities may take megabytes.
+        """
+        while True:
+            try:
+                return step()
+            except (duckdb.Error, OSError) as error:
+                short = re.search(
+                    "Out of Memory|could not allocate|failed to (pin|alloc)", str(error)
+                )
+                if not short or 2e6 * self.memory_mb > psutil.virtual_memory().total:
+                    raise
+                self.memory_mb *= 2
 
     def append(
         self, table: str, rows: pa.Table | Sequence[Mapping[str, Any]], **fixed: int
@@ -103,12 +123,12 @@ class Store:
         started = time.monotonic()
         with suppress(FileHeld), _writing(self.path):
             while parts := journal_parts(self.path):
-                self._fold(_first_few(parts))
+                self.with_enough_memory(partial(self._fold, _first_few(parts)))
         self._next_fold = time.monotonic() + max(FOLD_EVERY_S, 20 * (time.monotonic() - started))
 
     def _fold(self, parts: list[Path]) -> None:
         with fold_lock(self.path, to_write=True):
-            with connection(DRIVER_MEMORY) as database:
+            with connection(self.memory_mb) as database:
                 attach(database, self.path, f"ROW_GROUP_SIZE {ROW_GROUP_SIZE}")
                 database.execute("USE store; BEGIN")
                 folded = {name for (name,) in database.execute("FROM folded_parts").fetchall()}
