@@ -59,6 +59,10 @@ def workloads(checkpoint: Path) -> dict[str, Workload]:
     def model(path: Path, precision: str = "auto") -> dict[str, str]:
         return {"name": "tabpfn", "checkpoint": str(path), "precision": precision}
 
+    def prior(count: int) -> Workload:
+        tasks = grid((37,), [32, 64, 128, 256], [None], range(count // 4))
+        return Workload(tasks, {"name": "prior"}, split_seed=None)
+
     sample, whole = paper_1(3, range(1000, 1001)), paper_1(5, range(1000, 1010))
     shifted = grid(PAPER_2, [None], [None, 0, 1, 5], [2025])
     corrections = ["none", "distpfn", "distpfn-t", "oracle"]
@@ -69,12 +73,9 @@ def workloads(checkpoint: Path) -> dict[str, Workload]:
         "paper2": Workload(shifted, model(checkpoint), 0.5, None, 4000, corrections),
         "mini": Workload(whole, model(MINI)),
         "mini-float32": Workload(whole, model(MINI, "float32")),
-        "prior": Workload(
-            grid((37,), [32, 64, 128, 256], [None], range(5000)), {"name": "prior"}, split_seed=None
-        ),
-        "prior-few": Workload(
-            grid((37,), [32, 64, 128, 256], [None], range(500)), {"name": "prior"}, split_seed=None
-        ),
+        "prior": prior(20_000),
+        "prior-10k": prior(10_000),
+        "prior-2k": prior(2_000),
     }
 
 
@@ -87,8 +88,8 @@ ROWS = [
     Row("mini", "best_loop", "the best plain loop", None),
     Row("mini-float32", "best_loop", "the best plain loop", None),
     Row("prior", "joblib_loop", "a joblib loop", 2),
-    Row("prior-few", "ray_tune", "Ray Tune", 10),
-    Row("prior-few", "benchopt", "benchopt", 10),
+    Row("prior-2k", "ray_tune", "Ray Tune", 10),
+    Row("prior-10k", "benchopt", "benchopt", 10),
 ]
 
 

@@ -13,7 +13,7 @@ from matplotlib.text import Text
 from orchestrator.report.tables import Row, heading, label, varying
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers. Markers repeat the code.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C8C8C")
 MARKERS = "os^DvPX<>"
 STYLE = {
     "font.size": 9,

@@ -131,7 +131,11 @@ def critical_difference(ranks: list[Row], tests: list[Row]) -> Plot | None:
         ]
         for place, (first, last) in enumerate(cliques):
             axes.plot(
-                x[[first, last]], [0.5 + 0.4 * place] * 2, color=look(1)["color"], lw=3, zorder=3
+                x[[first, last]] + np.array([-0.05, 0.05]),
+                [0.5 + 0.4 * place] * 2,
+                color=look(1)["color"],
+                lw=3,
+                zorder=3,
             )
         for index, row in enumerate(own):
             left = index < half
