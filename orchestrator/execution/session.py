@@ -97,15 +97,18 @@ def _connected(**options: Any) -> Iterator[None]:
 
 @contextmanager
 def ray_session(address: str | None = None) -> Iterator[Session]:
-    address = address or os.environ.get("RAY_ADDRESS")
+    # A web address there is meant for `ray job submit`, not for drivers.
+    inherited = os.environ.get("RAY_ADDRESS", "")
+    address = address or ("" if inherited.startswith("http") else inherited)
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield Session()
     elif address and address != "local":
-        try:
-            with _connected(address=address, runtime_env=_lazy_install()):
-                yield Session()
-        except ConnectionError as error:
-            raise InputError(f"cannot join a Ray cluster at {address}: {error}") from None
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(_connected(address=address, runtime_env=_lazy_install()))
+            except Exception as error:
+                raise InputError(f"cannot join a Ray cluster at {address}: {error}") from None
+            yield Session()
     else:
         with _local_ray() as environment:
             yield Session(environment, is_ours=True)

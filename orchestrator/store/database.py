@@ -69,11 +69,22 @@ def connection(memory_mb: int | None = None) -> Iterator[Connection]:
             yield database
 
 
-def attach(database: Connection, path: Path, options: str, name: str = "store") -> None:
-    """Attach an existing results file, checking that this release can read it."""
+def define_store(database: Connection) -> None:
+    """Create the tables and views in the database in use."""
+    database.execute(script("tables") + script("views"))
+    database.execute(f"INSERT INTO store_format VALUES ({FORMAT_VERSION})")
+
+
+def attach(database: Connection, path: Path, options: str) -> bool:
+    """Attach a file as `store`, if this release can read it.
+
+    False if it is blank, as when a notebook has connected to it before the first run.
+    """
     try:
-        database.execute(f"ATTACH {literal(path)} AS {name} (TYPE duckdb, {options})")
-        [(version,)] = database.execute(f"SELECT version FROM {name}.store_format").fetchall()
+        database.execute(f"ATTACH {literal(path)} AS store (TYPE duckdb, {options})")
+        if not database.execute("FROM duckdb_tables() WHERE database_name = 'store'").fetchall():
+            return False
+        [(version,)] = database.execute("SELECT version FROM store.store_format").fetchall()
     except duckdb.Error as error:
         if "Could not set lock" in str(error) or "file handle conflict" in str(error):
             raise FileHeld from error
@@ -87,6 +98,7 @@ def attach(database: Connection, path: Path, options: str, name: str = "store") 
             f"{path} has format {version}, and this release reads format {FORMAT_VERSION}. "
             "Upgrade tabsweep."
         )
+    return True
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from orchestrator.store.database import (
     FileHeld,
     attach,
     connection,
+    define_store,
     fold_lock,
     journal_of,
     journal_parts,
@@ -36,10 +37,14 @@ def read(path: Path, job: str | None = None, memory_mb: int | None = None) -> It
         stack.enter_context(fold_lock(path, to_write=False))
         database = stack.enter_context(connection(memory_mb))
         try:
-            attach(database, path, "READ_ONLY")
+            is_defined = attach(database, path, "READ_ONLY")
         except FileHeld:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="tabsweep-"))
-            attach(database, _copy(path, Path(folder)), "READ_ONLY")
+            is_defined = attach(database, _copy(path, Path(folder)), "READ_ONLY")
+        if not is_defined:
+            database.execute("DETACH store; ATTACH ':memory:' AS store; USE store")
+            define_store(database)
+            database.execute("USE memory")
         # Listed after attaching, so that no part can be folded and deleted in between.
         folded = {name for (name,) in database.execute("FROM store.folded_parts").fetchall()}
         parts = [part for part in journal_parts(path) if part.name not in folded]
@@ -59,7 +64,7 @@ def read(path: Path, job: str | None = None, memory_mb: int | None = None) -> It
 @contextmanager
 def read_empty() -> Iterator[Connection]:
     with connection() as database:
-        database.execute(script("tables") + script("views"))
+        define_store(database)
         yield database
 
 

@@ -18,12 +18,12 @@ from filelock import FileLock, Timeout
 
 from orchestrator.store import reader
 from orchestrator.store.database import (
-    FORMAT_VERSION,
     TABLES,
     Connection,
     FileHeld,
     attach,
     connection,
+    define_store,
     fold_lock,
     journal_of,
     journal_parts,
@@ -129,8 +129,10 @@ class Store:
     def _fold(self, parts: list[Path]) -> None:
         with fold_lock(self.path, to_write=True):
             with connection(self.memory_mb) as database:
-                attach(database, self.path, f"ROW_GROUP_SIZE {ROW_GROUP_SIZE}")
+                is_defined = attach(database, self.path, f"ROW_GROUP_SIZE {ROW_GROUP_SIZE}")
                 database.execute("USE store; BEGIN")
+                if not is_defined:
+                    define_store(database)
                 folded = {name for (name,) in database.execute("FROM folded_parts").fetchall()}
                 new = sorted((part for part in parts if part.name not in folded), key=table_of)
                 for table, group in groupby(new, table_of):
@@ -182,8 +184,9 @@ def _create(path: Path) -> None:
     with _writing(path):
         with connection() as database:
             database.execute(f"ATTACH {literal(draft)} AS store (STORAGE_VERSION 'v1.4.0')")
-            database.execute("USE store; BEGIN;" + script("tables") + script("views"))
-            database.execute(f"INSERT INTO store_format VALUES ({FORMAT_VERSION}); COMMIT")
+            database.execute("USE store; BEGIN")
+            define_store(database)
+            database.execute("COMMIT")
         draft.rename(path)
 
 

@@ -61,6 +61,27 @@ def test_a_connection_in_the_same_process_keeps_its_lock_and_loses_nothing():
         assert b"lock" in rival.stderr
 
 
+def test_a_notebook_that_connected_before_the_first_run_stops_nothing():
+    with duckdb.connect(DB):
+        with open_store(DB) as store:
+            add(store, "a")
+        assert stored() == ["a"]
+    with open_store(DB):
+        pass
+    assert (stored(), journal_parts(DB)) == (["a"], [])
+
+
+def test_a_step_that_runs_out_of_memory_is_repeated_with_more():
+    def greedy():
+        with store.read() as database:
+            return database.sql("SELECT len(list(range)) FROM range(5000000)").fetchall()
+
+    with open_store(DB) as store:
+        store.memory_mb = 16
+        assert store.with_enough_memory(greedy) == [(5_000_000,)]
+        assert store.memory_mb > 16
+
+
 def test_a_reader_in_another_process_never_sees_a_row_lost_or_doubled():
     code = f"""
 from pathlib import Path
