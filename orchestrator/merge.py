@@ -32,7 +32,8 @@ def merge(sources: list[Path], target: Path) -> int:
         with read(source):
             pass
     with open_store(target) as store:
-        before, jobs = _count_tasks(store), {}
+        before = _count_tasks(store)
+        jobs: dict[str, tuple[Job, list]] = {}
         for source in (source for source in sources if source.resolve() != store.path):
             jobs |= store.with_enough_memory(partial(_add, source, store))
             store.fold()

@@ -62,7 +62,12 @@ def _limits(path: Path, family: str) -> tuple[int, ...]:
     import torch
 
     try:
-        content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        if path.suffix == ".safetensors":
+            from tabpfn.checkpoint import Checkpoint
+
+            content = Checkpoint(path).load()
+        else:
+            content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
         content["state_dict"], content["config"]
     except Exception as error:
         raise InputError(

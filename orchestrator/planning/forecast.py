@@ -91,7 +91,8 @@ def _cells_to_probe(plan: Plan, cells: list[Cell]) -> list[Cell]:
 
 def _probe(plan: Plan, cells: list[Cell]) -> dict[str, Timing]:
     """In a process of its own, so that a plugin can neither hang nor end this one."""
-    timings, budget = {}, float(PROBE_S)
+    timings: dict[str, Timing] = {}
+    budget = float(PROBE_S)
     loaded: set[str] = set()
     context = multiprocessing.get_context("spawn")
     with context.Pool(1, importlib.import_module, ("tabsweep",)) as pool:

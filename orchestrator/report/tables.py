@@ -136,7 +136,7 @@ def pivot(
     order = sorted(data, key=lambda row: (row["k"] or 2**31) if across == ["k"] else 0)
     columns = list(dict.fromkeys(heading(row, across) or value for row in order))
     # When all the intervals are of one kind, one note says so, with no mark in every cell.
-    kinds = {row.get("note") for row in data} & {ONE_SPLIT, RESPLITS}
+    kinds = {row.get("note", "") for row in data} & {ONE_SPLIT, RESPLITS}
     footnotes = dict.fromkeys(kinds, "") if len(kinds) == 1 else {}
     has_n = "n" in data[0]
     rows = []
