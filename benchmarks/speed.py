@@ -44,14 +44,8 @@ def grid(datasets: tuple[int, ...], sizes: Any, betas: Any, seeds: Any) -> list[
     ]
 
 
-def paper_1(sizes_each: int, seeds: range) -> list[Task]:
-    """Every dataset, with sizes taken in turn so that all five are equally common."""
-    turn = itertools.cycle(SIZES)
-    tasks = [
-        task
-        for d in PAPER_1
-        for task in grid((d,), itertools.islice(turn, sizes_each), [None], seeds)
-    ]
+def paper_1(seeds: range) -> list[Task]:
+    tasks = grid(PAPER_1, SIZES, [None], seeds)
     return [task for task in tasks if not (task.k == 256 and int(task.dataset[7:]) in SMALLEST)]
 
 
@@ -63,13 +57,13 @@ def workloads(checkpoint: Path) -> dict[str, Workload]:
         tasks = grid((37,), [32, 64, 128, 256], [None], range(count // 4))
         return Workload(tasks, {"name": "prior"}, split_seed=None)
 
-    sample, whole = paper_1(3, range(1000, 1001)), paper_1(5, range(1000, 1010))
+    sample, whole = paper_1(range(1000, 1001)), paper_1(range(1000, 1010))
     shifted = grid(PAPER_2, [None], [None, 0, 1, 5], [2025])
     corrections = ["none", "distpfn", "distpfn-t", "oracle"]
     return {
         "paper1": Workload(sample, model(checkpoint)),
         "paper1-float32": Workload(sample, model(checkpoint, "float32")),
-        "untuned": Workload(grid(UNTUNED, [48, 200], [None], [7]), model(checkpoint)),
+        "untuned": Workload(grid(UNTUNED, [48, 200], [None], [7, 8, 9]), model(checkpoint)),
         "paper2": Workload(shifted, model(checkpoint), 0.5, None, 4000, corrections),
         "mini": Workload(whole, model(MINI)),
         "mini-float32": Workload(whole, model(MINI, "float32")),

@@ -304,7 +304,8 @@ def schema() -> None:
 
 def main() -> None:
     # `ray job stop` sends SIGTERM; like Ctrl-C, it then closes the database in order.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
