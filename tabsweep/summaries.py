@@ -94,7 +94,7 @@ def show_preview(preview: dict[str, Any]) -> None:
 def show_recommendation(answer: dict[str, Any], tolerance: float, max_cv: float) -> None:
     splits, full = answer["sizes"][0]["n"], answer["sizes"][-1]
     show_line(
-        f"Model: {answer['model']} ({answer['weights'] or 'no weights'}), on {answer['device']}"
+        f"{answer['model']} on {answer['device']}: {answer['weights'] or 'fitted on each context'}"
     )
     show_table(
         ["k", "AUC", "CV", "loss against full", "its upper bound", "qualifies"],
@@ -128,10 +128,11 @@ def show_recommendation(answer: dict[str, Any], tolerance: float, max_cv: float)
             show_line(
                 f"Even that has a CV of {full['cv']:.1%}, since the test rows differ by split."
             )
+    lead = "Select" if answer["k"] else "If you must use fewer rows, select"
     if answer["beats_random"]:
-        show_line(f"Select with {answer['selector']}: it beats random by more than noise.")
+        show_line(f"{lead} with {answer['selector']}: it beats random by more than noise.")
     else:
-        show_line("Select at random: no selector beats it by more than noise.")
+        show_line(f"{lead} at random: no selector beats it by more than noise.")
 
 
 def show_line(text: str) -> None:

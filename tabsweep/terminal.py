@@ -56,7 +56,14 @@ def show_table(
 class Terminal:
     """A progress bar on a terminal or in a notebook, and a line now and then in a log."""
 
-    say = staticmethod(say)
+    def __init__(self) -> None:
+        self._said: set[str] = set()
+
+    def say(self, message: str) -> None:
+        """Once, although a command may plan the same job more than once."""
+        if message not in self._said:
+            self._said.add(message)
+            say(message)
 
     @contextmanager
     def progress(self, tasks: int) -> Iterator[Callable[[int], None]]:
