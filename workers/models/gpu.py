@@ -18,12 +18,16 @@ def device_name(device: str) -> str:
     return f"cuda ({torch.cuda.get_device_name()})" if device == "cuda" else device
 
 
+def small_request(k: int) -> Request:
+    X = np.random.default_rng(0).normal(size=(k + k // 2, 4))
+    y = (X[:k, 0] + X[:k, 1] > 0).astype(np.int64)
+    return Request(X[:k], y, X[k:], (0,) * 4, np.arange(k), seed=0)
+
+
 def check_against_cpu(
     on_device: Callable[[Request], Floats], on_cpu: Callable[[Request], Floats]
 ) -> None:
-    X = np.random.default_rng(0).normal(size=(96, 4))
-    y = (X[:64, 0] + X[:64, 1] > 0).astype(np.int64)
-    request = Request(X[:64], y, X[64:], (0,) * 4, np.arange(64), seed=0)
+    request = small_request(64)
     gap = np.abs(on_device(request) - on_cpu(request)).max()
     if not gap <= DEVICE_TOLERANCE:
         raise RuntimeError(

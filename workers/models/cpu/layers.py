@@ -1,0 +1,130 @@
+"""Stand-ins for single layers of tabpfn's networks, with the same weights. For inference only."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, wraps
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from workers.models.cpu import elementwise
+
+# A stage is fastest on about this many numbers at once: more leave the cache, and with fewer the
+# cost of each call begins to count.
+NUMBERS_IN_CACHE = 2**19
+
+
+def product_dtype(given: torch.dtype) -> torch.dtype:
+    return torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else given
+
+
+def _once_if_repeated(method: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """The inducing points come as one matrix, broadcast to every column."""
+
+    @wraps(method)
+    def call(self: Any, x: Tensor, *rest: Any) -> Tensor:
+        if x.stride(0) == 0 and x.dim() > 2:
+            one = method(self, x[:1], *rest)
+            return one.expand(len(x), *one.shape[1:])
+        return method(self, x, *rest)
+
+    return call
+
+
+class Linear:
+    """oneDNN's product, on weights that are cast and laid out once instead of at every call."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        self.weight, self.bias = layer.weight, layer.bias
+        self.packed: dict[torch.dtype, tuple[Tensor, Tensor | None]] = {}
+
+    @_once_if_repeated
+    def __call__(self, x: Tensor, activation: str = "none") -> Tensor:
+        dtype = product_dtype(x.dtype)
+        if x.numel() == 0:
+            return x.new_empty((*x.shape[:-1], len(self.weight)), dtype=dtype)
+        if dtype not in self.packed:
+            weight = torch.ops.mkldnn._reorder_linear_weight(self.weight.to(dtype), 1024)
+            self.packed[dtype] = weight, None if self.bias is None else self.bias.to(dtype)
+        # The last argument says how a GELU is approximated.
+        return torch.ops.mkldnn._linear_pointwise.default(
+            x.to(dtype), *self.packed[dtype], activation, [], "none"
+        )
+
+
+class Perceptron:
+    """Linear, GELU, linear. Each activation is applied as its product is written."""
+
+    def __init__(self, layers: nn.Sequential) -> None:
+        self.first, self.second = Linear(layers[0]), Linear(layers[2])
+
+    def __call__(self, x: Tensor, activation: str = "none") -> Tensor:
+        return self.second(self.first(x, "gelu"), activation)
+
+
+class Norm:
+    """If only products read its output, it rounds that as each of them would have."""
+
+    def __init__(self, layer: nn.RMSNorm, only_feeds_products: bool) -> None:
+        self.weight, self.only_feeds_products = layer.weight.detach(), only_feeds_products
+        self.eps = torch.finfo(torch.float32).eps if layer.eps is None else layer.eps
+
+    @_once_if_repeated
+    def __call__(self, x: Tensor) -> Tensor:
+        dtype = product_dtype(x.dtype) if self.only_feeds_products else x.dtype
+        return elementwise.rms_norm(x, self.weight, self.eps, dtype)
+
+
+class QueryScaling:
+    """Scales queries by their own values and by the number of keys."""
+
+    def __init__(self, layer: nn.Module) -> None:
+        of_keys, self.of_queries = Perceptron(layer.base_mlp), Perceptron(layer.query_mlp)
+        self.base = lru_cache(1)(
+            lambda keys, dtype: of_keys(torch.tensor([[float(keys)]]).log().to(dtype))
+        )
+
+    @_once_if_repeated
+    def __call__(self, q: Tensor, keys: int) -> Tensor:
+        q = q.contiguous()
+        return elementwise.modulate(q, self.base(keys, q.dtype), self.of_queries(q, "tanh"))
+
+
+def rotation(layer: nn.Module) -> Callable[[Tensor], Tensor]:
+    return lambda x: elementwise.rotate(x.transpose(1, 2), layer.freqs).transpose(1, 2)
+
+
+def _slices(parts: Sequence[Tensor], dim: int) -> Iterator[tuple[Tensor, ...]]:
+    """Cuts all alike, so that a slice of the first fits the cache."""
+    count = min(parts[0].shape[dim], -(-parts[0].numel() // NUMBERS_IN_CACHE))
+    return zip(*(part.tensor_split(count, dim) for part in parts), strict=True)
+
+
+def by_columns(stage: Callable[..., tuple[Tensor, Any]]) -> Callable[..., tuple[Tensor, Any]]:
+    """For the stage that embeds each column of (tables, rows, columns, width) by itself."""
+
+    def call(
+        x_BRiCE: Tensor, cached_hidden: list[Tensor] | None, **options: Any
+    ) -> tuple[Tensor, Any]:
+        if options["return_hidden"]:
+            return stage(x_BRiCE, cached_hidden=cached_hidden, **options)
+        known = [state.unflatten(0, (len(x_BRiCE), -1)) for state in cached_hidden or ()]
+        for tables in _slices([x_BRiCE.transpose(1, 2), *known], 0):
+            for columns, *states in _slices(tables, 1):
+                part, hidden = columns.transpose(1, 2), [state.flatten(0, 1) for state in states]
+                # In place, as the package itself does when it saves memory.
+                part.copy_(stage(part, cached_hidden=hidden or None, **options)[0])
+        return x_BRiCE, None
+
+    return call
+
+
+def by_rows(stage: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """For the stage that sums up each row by itself."""
+
+    def call(x_BRiCE: Tensor, **options: Any) -> Tensor:
+        slices = _slices([x_BRiCE.flatten(0, 1)], 0)
+        parts = [stage(rows[None], **options)[0] for (rows,) in slices]
+        return torch.cat(parts).unflatten(0, x_BRiCE.shape[:2])
+
+    return call
