@@ -1,11 +1,15 @@
 """Finds each model's checkpoint before any task runs, and reads its limits."""
 
 import hashlib
+import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+import platformdirs
 
 import workers.models
 from schemas.errors import InputError, unknown
@@ -50,12 +54,25 @@ def find_weights(
     else:
         path = _published(family, parameters["version"], data_dir, offline)
         description = f"published {family} {parameters['version']} ({path.name})"
-    return Weights(str(path), checksum(path), description, *_limits(path, family))
+    sha256 = checksum(path)
+    return Weights(str(path), sha256, description, *_remembered_limits(path, sha256, family))
 
 
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _remembered_limits(path: Path, sha256: str, family: str) -> tuple[int, ...]:
+    """Reading them means importing torch, which takes longer than the rest of planning."""
+    note = platformdirs.user_cache_path("tabsweep") / "limits" / f"{family}-{sha256}.json"
+    with suppress(OSError, ValueError):
+        return tuple(json.loads(note.read_bytes()))
+    limits = _limits(path, family)
+    with suppress(OSError):
+        note.parent.mkdir(parents=True, exist_ok=True)
+        note.write_text(json.dumps(limits))
+    return limits
 
 
 def _limits(path: Path, family: str) -> tuple[int, ...]:

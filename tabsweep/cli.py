@@ -1,5 +1,7 @@
 """The command line. Commands import what they need, so that `--help` and `sql` start at once."""
 
+import atexit
+import gc
 import io
 import itertools
 import shlex
@@ -39,6 +41,7 @@ Settings = Annotated[
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 OneJob = Annotated[str | None, Option(metavar="NAME", help="Only this job of the database.")]
 MAX_TABLE_ROWS = 1_000
+GC_THRESHOLD = 100_000
 
 
 class Format(StrEnum):
@@ -303,6 +306,9 @@ def schema() -> None:
 
 
 def main() -> None:
+    # Imports make a million objects that last, and searching them is a fifth of a short command.
+    gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)
     # `ray job stop` sends SIGTERM; like Ctrl-C, it then closes the database in order.
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, signal.default_int_handler)

@@ -1,7 +1,10 @@
 """Wraps a Runner for Ray."""
 
 import os
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +15,6 @@ import ray
 
 from schemas.task import Cell, Scoring, Seeds, Weights
 from workers import process
-from workers.plugins import scratch_folder
 from workers.runner import Records, Runner
 
 # An actor hands back what it has after this long, so a kill costs little and progress is smooth.
@@ -46,20 +48,22 @@ class Worker:
     def _fetch(self, checksum: str) -> Any:
         return ray.get(self.objects[checksum])
 
-    def _checkpoint(self, weights: Weights) -> str:
+    @contextmanager
+    def _checkpoint(self, weights: Weights) -> Iterator[str]:
         """Always the driver's bytes, whatever this node has under that path."""
-        path = scratch_folder() / weights.sha256[:16] / Path(weights.path).name
-        if not path.exists():
-            path.parent.mkdir()
+        # Not left for the actor's exit to delete, since actors are killed.
+        with tempfile.TemporaryDirectory(prefix="tabsweep-") as folder:
+            path = Path(folder, Path(weights.path).name)
             self._fetch(weights.sha256).tofile(path)
-        return str(path)
+            yield str(path)
 
     def introduce(self) -> tuple[str, str, dict[str, str]]:
         node = ray.get_runtime_context().get_node_id()
         return node, self.runner.name, process.versions(self.setup.libraries)
 
     def load(self, cell: Cell) -> None:
-        self.runner.prepare(cell.model)
+        with process.loading():
+            self.runner.prepare(cell.model)
 
     def run(
         self, assignments: dict[int, Assignment], tasks: np.ndarray

@@ -1,7 +1,7 @@
 """Numbers that describe a context, against the unshifted training split."""
 
 import numpy as np
-from scipy.spatial.distance import pdist
+import scipy
 
 from schemas.result import Floats
 from workers.data import Pool
@@ -32,7 +32,7 @@ def diversity(context: Pool, train: Pool) -> float:
         return np.nan
     pairs = len(X) * (len(X) - 1) / 2
     if len(X) <= 128:
-        return float(pdist(X).sum() / pairs)
+        return float(scipy.spatial.distance.pdist(X).sum() / pairs)
     total = 0.0
     for start in range(0, len(X), 128):
         distances = np.sqrt(squared_distances(X[start : start + 128], X[start:]))

@@ -1,7 +1,7 @@
 """Distances and Gaussian similarities in bounded memory."""
 
 import numpy as np
-from scipy.spatial.distance import pdist
+import scipy
 
 from schemas.result import Floats
 
@@ -22,7 +22,7 @@ def squared_distances(A: Floats, B: Floats) -> Floats:
 
 def bandwidth(X: Floats) -> float:
     """The median squared distance between rows that differ."""
-    distances = pdist(at_most(X, 500), "sqeuclidean")
+    distances = scipy.spatial.distance.pdist(at_most(X, 500), "sqeuclidean")
     return float(np.median(distances[distances > 0])) if distances.any() else 1.0
 
 

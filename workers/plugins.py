@@ -3,6 +3,7 @@
 import atexit
 import importlib
 import importlib.util
+import os
 import shutil
 import sys
 import tempfile
@@ -18,9 +19,10 @@ _modules: dict[str, ModuleType] = {}
 
 
 @cache
-def scratch_folder() -> Path:
+def _scratch_folder() -> Path:
     """Where this process keeps files that were sent to it."""
-    folder = tempfile.mkdtemp(prefix="tabsweep-")
+    # Actors are killed, so theirs goes where a private Ray's files are cleared up.
+    folder = tempfile.mkdtemp(prefix="tabsweep-", dir=os.environ.get("RAY_TMPDIR"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return Path(folder)
 
@@ -34,10 +36,10 @@ def _folder_holding(plugin: PluginFiles, key: str) -> Path:
     ):
         return root
     for name, text in plugin.files.items():
-        path = scratch_folder() / key / name
+        path = _scratch_folder() / key / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
-    return scratch_folder() / key
+    return _scratch_folder() / key
 
 
 def _module_name(file: str) -> str:

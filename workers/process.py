@@ -1,10 +1,13 @@
 """Sets up a process that does nothing but run tasks."""
 
 import ctypes
+import gc
 import os
 import platform
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -26,6 +29,17 @@ def release_free_memory() -> None:
     """Hands back the holes that tensors of other sizes have left in the heap."""
     if libc := _glibc():
         libc.malloc_trim(0)
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """What is made here lasts, so the collector need not search it, now or later."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def dedicate(threads: int) -> None:

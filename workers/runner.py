@@ -7,7 +7,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -73,13 +73,17 @@ def time_limit(seconds: float | None) -> Iterator[None]:
         signal.signal(signal.SIGALRM, before)
 
 
+def _where_it_is(weights: Weights) -> AbstractContextManager[str]:
+    return nullcontext(weights.path)
+
+
 class Runner:
     def __init__(
         self,
         get_dataset: Callable[[str], Dataset],
         device: str = "cpu",
         timeout_s: float | None = None,
-        get_checkpoint: Callable[[Weights], str] = lambda weights: weights.path,
+        get_checkpoint: Callable[[Weights], AbstractContextManager[str]] = _where_it_is,
     ) -> None:
         self.get_dataset, self.get_checkpoint = get_dataset, get_checkpoint
         self.device, self.timeout_s = device, timeout_s
@@ -102,9 +106,9 @@ class Runner:
         if component.digest in self.models:
             return
         importlib.import_module("sklearn.model_selection")
+        checkpoint = self.get_checkpoint(component.weights) if component.weights else nullcontext()
         try:
-            with blamed_on(component):
-                path = self.get_checkpoint(component.weights) if component.weights else None
+            with blamed_on(component), checkpoint as path:
                 self.models[component.digest] = load_model(component, path, self.device)
         except ComponentError as error:
             self.models[component.digest] = str(error)

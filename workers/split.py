@@ -9,6 +9,7 @@ from schemas.errors import Skip
 from schemas.result import Floats, Integers
 from workers.data import Dataset, Pool
 from workers.encoding import Encoder
+from workers.seeding import reseeded
 
 
 def split_rows(dataset: Dataset, test_size: float, seed: int) -> tuple[Integers, Integers]:
@@ -47,7 +48,7 @@ def _stratified(dataset: Dataset, test_size: float, seed: int) -> tuple[Integers
     alone = dataset.class_sizes[dataset.y] == 1
     rows = np.flatnonzero(~alone)
     # What train_test_split(stratify=y) calls, without its checks on every task.
-    splitter = StratifiedShuffleSplit(n_splits=1, test_size=test_size, random_state=seed)
+    splitter = StratifiedShuffleSplit(n_splits=1, test_size=test_size, random_state=reseeded(seed))
     train, test = next(splitter.split(rows, dataset.y[rows]))
     return np.concatenate([rows[train], np.flatnonzero(alone)]), rows[test]
 

@@ -17,8 +17,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from schemas.errors import InputError
 
 # Ray reads its token once in each process, so every local cluster of ours gets the same one.
@@ -132,21 +130,21 @@ def _local_ray() -> Iterator[dict[str, str]]:
     own_home = {"HOME": str(Path.home())}
     # A CPU build of torch cannot use the GPU that Ray would find.
     gpus = 0 if version("torch").endswith("+cpu") else None
-    with (
-        loopback_only() as folder,
-        ExitStack() as after_shutdown,
-        _connected(address="local", include_dashboard=False, num_gpus=gpus),
-        _environment(own_home),
-    ):
-        after_shutdown.enter_context(_janitor(folder))
-        yield own_home
+    with loopback_only() as folder, ExitStack() as after_shutdown:
+        from orchestrator.execution.head import lean_head
+
+        with (
+            lean_head(),
+            _connected(address="local", include_dashboard=False, num_gpus=gpus),
+            _environment(own_home),
+        ):
+            after_shutdown.enter_context(_janitor(folder))
+            yield own_home
 
 
 def _janitor(folder: Path) -> subprocess.Popen:
     """Told only of the processes that this Ray started."""
-    node = sys.modules["ray"]._private.worker._global_node
-    started = [psutil.Process(process.pid) for _, process in node.live_processes()]
-    family = [one for process in started for one in (process, *process.children(recursive=True))]
+    family = sys.modules["ray"]._private.worker._global_node.family()
     command = [sys.executable, "-P", str(Path(__file__).with_name("janitor.py")), str(folder)]
     command += [str(process.pid) for process in family]
     return subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)

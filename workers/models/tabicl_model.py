@@ -24,6 +24,7 @@ class ResidentTabICL(Model):
         self.classifier = _LoadedOnce(
             model_path=checkpoint, allow_auto_download=False, n_estimators=n_estimators
         )
+        self.classifier._load_model()
         if device == "cuda":
             on_cpu = {"device": "cpu", "use_amp": False}
             check_against_cpu(self.predict, lambda request: self._predict(request, 1, on_cpu))

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from sklearn import config_context
 from tabpfn import TabPFNClassifier
 from tabpfn.architectures.interface import EstimatorBatchBudget
 from tabpfn.base import ModelSpecs
-from tabpfn.model_loading import load_model
+from tabpfn.model_loading import _load_checkpoint_cached, load_model
 
 from schemas.result import Floats, Integers
 from workers.models.base import Model, Request
@@ -31,6 +32,7 @@ class ResidentTabPFN(Model):
         network, _, architecture, inference = load_model(
             path=Path(checkpoint), estimator_type="classifier"
         )
+        _load_checkpoint_cached.cache_clear()  # A second copy of the weights.
         self.specs = ModelSpecs(network, architecture, inference)
         self.torch_device, self.device = device, device_name(device)
         self.n_estimators, self.asked_precision = n_estimators, precision
@@ -93,7 +95,8 @@ class ResidentTabPFN(Model):
             inference_config={"MAX_CPU_SAMPLES": specs.inference_config.MAX_NUMBER_OF_SAMPLES},
             random_state=request.seed,
         )
-        with self._faster_layers(specs.model):
+        # The parameters of tabpfn's inner estimators are its own, and need no checks on each task.
+        with self._faster_layers(specs.model), config_context(skip_parameter_validation=True):
             proba = classifier.fit(request.X, request.y).predict_proba(request.queries)
         if device is None and n_estimators is None:
             half = "float16" if self.torch_device == "cuda" else "bfloat16"

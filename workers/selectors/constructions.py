@@ -4,8 +4,8 @@ Each works class by class, with quotas in proportion. The centre of the training
 """
 
 import numpy as np
+import scipy
 from numpy.random import Generator, RandomState
-from scipy.spatial.distance import cdist
 
 from schemas.result import Floats, Integers
 from workers.data import Pool
@@ -22,7 +22,7 @@ def _match_means(pool: Pool, k: int, seed: int, own_centre: bool) -> Integers:
             X = X - X.mean(axis=0)
         picks, total = [len(order) - 1], X[-1].copy()
         while len(picks) < quota:
-            gaps = cdist(-total[None], X, "sqeuclidean")[0]
+            gaps = scipy.spatial.distance.cdist(-total[None], X, "sqeuclidean")[0]
             gaps[picks] = np.inf
             picks.append(int(gaps.argmin()))
             total += X[picks[-1]]

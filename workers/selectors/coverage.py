@@ -4,9 +4,9 @@ import heapq
 from typing import Annotated
 
 import numpy as np
+import scipy
 from numpy.random import Generator, RandomState
 from pydantic import Field
-from scipy.spatial.distance import cdist
 
 from schemas.result import Integers
 from workers.data import Pool
@@ -36,7 +36,7 @@ def fps(pool: Pool, k: int, rng: Generator, seed: int) -> Integers:
     chosen = [RandomState(seed).randint(len(pool))]
     gaps = np.full(len(pool), np.inf)
     while len(chosen) < k:
-        np.minimum(gaps, cdist(pool.X[chosen[-1:]], pool.X)[0], out=gaps)
+        np.minimum(gaps, scipy.spatial.distance.cdist(pool.X[chosen[-1:]], pool.X)[0], out=gaps)
         gaps[chosen[-1]] = -1
         chosen.append(int(gaps.argmax()))
     return np.array(chosen)

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.random import Generator, RandomState
+from numpy.random import Generator
 
 from schemas.result import Integers
 from workers.data import Pool
 from workers.registry import selector
+from workers.seeding import reseeded
 
 
 def proportional_quotas(pool: Pool, k: int) -> Iterator[tuple[Integers, int]]:
@@ -19,13 +20,13 @@ def proportional_quotas(pool: Pool, k: int) -> Iterator[tuple[Integers, int]]:
 @selector("random")
 def random(pool: Pool, k: int, rng: Generator, seed: int) -> Integers:
     """A uniform draw without replacement."""
-    return RandomState(seed).choice(len(pool), k, replace=False)
+    return reseeded(seed).choice(len(pool), k, replace=False)
 
 
 @selector("stratified")
 def stratified(pool: Pool, k: int, rng: Generator, seed: int) -> Integers:
     """A uniform draw within each class, in proportion to its size."""
-    draw = RandomState(seed)
+    draw = reseeded(seed)
     return np.concatenate(
         [draw.choice(rows, quota, replace=False) for rows, quota in proportional_quotas(pool, k)]
     )
