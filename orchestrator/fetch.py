@@ -7,8 +7,9 @@ from orchestrator.datasets.catalog import default_data_dir
 from orchestrator.datasets.directory import DataDirectory
 from orchestrator.driver import Options, prepare
 from orchestrator.planning.job_file import JobFile
-from orchestrator.weights import checksum, weights_folder
+from orchestrator.weights import weights_folder
 from schemas.errors import InputError, TabsweepError
+from schemas.task import checksum
 
 
 def fetch(file: JobFile, options: Options) -> str:

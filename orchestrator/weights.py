@@ -1,6 +1,5 @@
 """Finds each model's checkpoint before any task runs, and reads its limits."""
 
-import hashlib
 import json
 import os
 from collections.abc import Mapping
@@ -13,7 +12,7 @@ import platformdirs
 
 import workers.models
 from schemas.errors import InputError, unknown
-from schemas.task import Weights
+from schemas.task import Weights, checksum
 
 MINI = Path(workers.models.__file__).parent / "mini-v3.ckpt"
 MINI_DESCRIPTION = "tabsweep's embedded mini model (not TabPFN's published weights)"
@@ -56,11 +55,6 @@ def find_weights(
         description = f"published {family} {parameters['version']} ({path.name})"
     sha256 = checksum(path)
     return Weights(str(path), sha256, description, *_remembered_limits(path, sha256, family))
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _remembered_limits(path: Path, sha256: str, family: str) -> tuple[int, ...]:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 # Raise this when a change to the split, the shift or the encodings changes any probability.
@@ -12,6 +13,11 @@ PROTOCOL_VERSION = 1
 
 def digest(*parts: Any) -> str:
     return _short_hash(json.dumps(parts, sort_keys=True, default=repr))
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _short_hash(text: str) -> str:

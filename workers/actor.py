@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import ray
 
-from schemas.task import Cell, Scoring, Seeds, Weights
+from schemas.task import Cell, Scoring, Seeds, Weights, checksum
 from workers import process
 from workers.runner import Records, Runner
 
@@ -45,12 +45,17 @@ class Worker:
         self.setup, self.objects, self._next_release = setup, objects, 0.0
         self.runner = Runner(self._fetch, setup.device, setup.timeout_s, self._checkpoint)
 
-    def _fetch(self, checksum: str) -> Any:
-        return ray.get(self.objects[checksum])
+    def _fetch(self, key: str) -> Any:
+        return ray.get(self.objects[key])
 
     @contextmanager
     def _checkpoint(self, weights: Weights) -> Iterator[str]:
         """Always the driver's bytes, whatever this node has under that path."""
+        if weights.sha256 not in self.objects:  # This is the driver's machine.
+            if checksum(Path(weights.path)) != weights.sha256:
+                raise OSError(f"{weights.path} has changed since the run began; run it again")
+            yield weights.path
+            return
         # Not left for the actor's exit to delete, since actors are killed.
         with tempfile.TemporaryDirectory(prefix="tabsweep-") as folder:
             path = Path(folder, Path(weights.path).name)

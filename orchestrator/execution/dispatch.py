@@ -67,7 +67,8 @@ def execute(
     for cell, _ in assignments.values():
         if cell.dataset not in objects:
             objects[cell.dataset] = ray.put(plan.data[cell.dataset])
-        if (weights := cell.model.weights) and weights.sha256 not in objects:
+        weights = None if session.is_ours else cell.model.weights
+        if weights and weights.sha256 not in objects:
             objects[weights.sha256] = ray.put(np.fromfile(weights.path, np.uint8))
     sizes = {checksum: data.X.size for checksum, data in plan.data.items()}
     for shape, device, keys in pools:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import psutil
-from ray._private import node
+from ray._private import node, utils
 
 REGISTRATION_S = 30
 
@@ -47,9 +47,11 @@ class _Head(node.Node):
 
 @contextmanager
 def lean_head() -> Iterator[None]:
-    """`ray.init` has no options for any of this, so within the block it is handed our class."""
-    usual, node.Node = node.Node, _Head
+    """`ray.init` has no options for any of this, so within the block it is handed our parts."""
+    usual = node.Node, utils.get_dashboard_dependency_error
+    # Told that the dashboard's libraries are missing, Ray starts an agent without web servers.
+    node.Node, utils.get_dashboard_dependency_error = _Head, ImportError
     try:
         yield
     finally:
-        node.Node = usual
+        node.Node, utils.get_dashboard_dependency_error = usual

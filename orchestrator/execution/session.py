@@ -21,6 +21,8 @@ from schemas.errors import InputError
 
 # Ray reads its token once in each process, so every local cluster of ours gets the same one.
 _TOKEN = secrets.token_hex(32)
+# These feed only the dashboard.
+_NO_REPORTING = {"RAY_enable_metrics_collection": "0", "RAY_task_events_report_interval_ms": "0"}
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,7 @@ def _local_ray() -> Iterator[dict[str, str]]:
 
         with (
             lean_head(),
+            _environment(_NO_REPORTING),
             _connected(address="local", include_dashboard=False, num_gpus=gpus),
             _environment(own_home),
         ):

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn import config_context
 from tabpfn import TabPFNClassifier
 from tabpfn.architectures.interface import EstimatorBatchBudget
 from tabpfn.base import ModelSpecs
@@ -95,8 +94,7 @@ class ResidentTabPFN(Model):
             inference_config={"MAX_CPU_SAMPLES": specs.inference_config.MAX_NUMBER_OF_SAMPLES},
             random_state=request.seed,
         )
-        # The parameters of tabpfn's inner estimators are its own, and need no checks on each task.
-        with self._faster_layers(specs.model), config_context(skip_parameter_validation=True):
+        with self._faster_layers(specs.model):
             proba = classifier.fit(request.X, request.y).predict_proba(request.queries)
         if device is None and n_estimators is None:
             half = "float16" if self.torch_device == "cuda" else "bfloat16"
