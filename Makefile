@@ -7,7 +7,7 @@ INSTALL = -m pip install --quiet --constraint constraints.txt --editable
 export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER = 0
 export RAY_USAGE_STATS_ENABLED = 0
 
-.PHONY: demo lint test test-cluster test-deep chaos simulate bench bench-scale bench-gpu
+.PHONY: demo lint test test-cluster test-deep chaos simulate bench bench-scale bench-forecast bench-gpu
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -52,6 +52,9 @@ bench: .venv/with-bench
 
 bench-scale: .venv/base
 	$(BIN)/python -m benchmarks.scale $(ARGS)
+
+bench-forecast: .venv/base
+	$(BIN)/python -m benchmarks.forecast --data-dir $(DATA_DIR) $(ARGS)
 
 bench-gpu: .venv/base
 	$(BIN)/python -m benchmarks.gpu $(ARGS)

@@ -2,55 +2,24 @@
 
 import argparse
 import json
-import subprocess
-import sys
 import tempfile
 import time
-from contextlib import chdir, suppress
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
 
+from benchmarks.commands import cost_of
 from orchestrator import driver
 from orchestrator.planning.job_file import job_from_tree
 from orchestrator.store.reader import read
 
 
 def measure(title: str, *arguments: str) -> None:
-    """Prints the wall time of a command, and the peak memory of it and of its largest child."""
-    started = time.perf_counter()
-    peaks: dict[int, int] = {}
-    with subprocess.Popen(
-        [sys.executable, "-m", "tabsweep", *arguments],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    ) as command:
-        process = psutil.Process(command.pid)
-        while True:
-            with suppress(psutil.Error):
-                for one in (process, *process.children(recursive=True)):
-                    peaks[one.pid] = max(peaks.get(one.pid, 0), _peak_bytes(one))
-            with suppress(subprocess.TimeoutExpired):
-                assert command.wait(0.25) == 0, f"tabsweep {' '.join(arguments)} failed"
-                break
-    own, child = peaks.pop(command.pid, 0), max(peaks.values(), default=0)
-    print(
-        f"| {title} | {time.perf_counter() - started:.1f} "
-        f"| {own / 1e6:,.0f} | {child / 1e6:,.0f} |",
-        flush=True,
-    )
-
-
-def _peak_bytes(process: psutil.Process) -> int:
-    """Linux keeps the high-water mark, which sampling would miss."""
-    with suppress(OSError, IndexError):
-        return 1024 * int(
-            Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]
-        )
-    return process.memory_info().rss
+    seconds, own, child = cost_of(*arguments)
+    print(f"| {title} | {seconds:.1f} | {own / 1e6:,.0f} | {child / 1e6:,.0f} |", flush=True)
 
 
 def job(name: str, **keys: Any) -> list[str]:

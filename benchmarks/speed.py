@@ -122,6 +122,13 @@ def run_tabsweep(work: Workload, data_dir: Path) -> tuple[float, Answers]:
     }
 
 
+def warm_up(work: Workload, rows: list[Row], data_dir: Path) -> None:
+    """One untimed task on each side, so that neither is first to read or compile the libraries."""
+    one = replace(work, tasks=work.tasks[:1], adjustments=["none"])
+    run_tabsweep(one, data_dir)
+    run_contender(rows[0].contender, one)
+
+
 def gaps(ours: Answers, theirs: Answers) -> np.ndarray:
     assert ours.keys() == theirs.keys(), "the two sides ran different tasks"
     if isinstance(next(iter(ours.values())), np.ndarray):
@@ -179,6 +186,7 @@ def main() -> None:
                 data = data.capped(work.max_rows)
                 work = replace(work, arrays=work.arrays | {dataset: (data.X, data.y)})
             rows = [row for row in ROWS if row.work == name]
+            warm_up(work, rows, options.data_dir)
             # In turn, so that a slow spell of the machine does not fall on one side.
             rounds = [
                 [

@@ -6,9 +6,9 @@ import time
 from dataclasses import dataclass
 from functools import cache
 
-from schemas.task import Cell, Seeds
+from schemas.task import Cell, Scoring, Seeds
 from workers.data import Dataset
-from workers.process import dedicate
+from workers.process import dedicate, loading
 from workers.runner import Records, Runner
 
 _datasets: dict[str, Dataset] = {}
@@ -30,17 +30,20 @@ def _runner(device: str) -> Runner:
     return Runner(_datasets.__getitem__, device)
 
 
-def probe(cell: Cell, dataset: Dataset, device: str) -> Timing | None:
+def probe(
+    cell: Cell, scorings: tuple[Scoring, ...], dataset: Dataset, device: str
+) -> Timing | None:
     """None if the task fails."""
     runner, records = _runner(device), Records()
     _datasets.clear()
     _datasets[cell.dataset] = dataset
     started = time.perf_counter()
-    runner.prepare(cell.model)
+    with loading():
+        runner.prepare(cell.model)
     load_s = time.perf_counter() - started
     # A first call pays for imports and caches, so repeat any task that is quick enough.
     for seed in range(3):
-        runner.run(cell, Seeds(seed, 0, seed), (), records)
+        runner.run(cell, Seeds(seed, 0, seed), scorings, records)
         if time.perf_counter() - started - load_s > 1:
             break
     if not records.task_outputs:

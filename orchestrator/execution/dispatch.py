@@ -1,6 +1,5 @@
 """Divides pending tasks between a GPU pool and a CPU pool, and runs each."""
 
-from collections import defaultdict
 from collections.abc import Callable, Generator
 from functools import cache
 
@@ -14,24 +13,16 @@ from orchestrator.execution.session import Session
 from orchestrator.planning.grid import Plan
 from orchestrator.store.writer import table_schemas
 from schemas.errors import InputError
-from schemas.task import Scoring
 from workers.actor import Assignment, Setup
 from workers.models import uses_gpu
-from workers.scoring import needs_held_out
 
 
 def _assignments(plan: Plan, keys: list[int]) -> dict[int, Assignment]:
     """An even key is a cell's own tasks; the odd one after it is their held-out companions."""
-    # Sweeps may share a task and score it differently; one computation serves them all.
-    scorings: dict[str, dict[str, Scoring]] = defaultdict(dict)
-    for planned in plan.cells:
-        own = {one.key: one for one in planned.scorings if not needs_held_out(one)}
-        scorings[planned.cell.digest] |= own
+    scorings = plan.scorings_by_cell()
     cells = {key: plan.cells[key // 2].cell for key in keys}
     return {
-        key: Assignment(cell.held_out, ())
-        if key % 2
-        else Assignment(cell, tuple(scorings[cell.digest].values()))
+        key: Assignment(cell.held_out, ()) if key % 2 else Assignment(cell, scorings[cell.digest])
         for key, cell in cells.items()
     }
 

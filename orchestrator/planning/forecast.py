@@ -15,6 +15,7 @@ from orchestrator.planning.grid import Plan
 from orchestrator.store.database import Connection
 from schemas.task import Cell
 from workers import registry
+from workers.encoding import encoded_width
 from workers.probe import Timing, probe
 from workers.task import HELD_OUT_FOLDS
 
@@ -23,7 +24,9 @@ LOAD_LIMIT_S = 120
 # Where in the range of costs to probe, in this order.
 QUANTILES = (0.0, 0.5, 0.75, 1.0, 0.25, 0.9, 0.6, 0.4)
 # Starting and stopping Ray, and reducing; then what a task costs outside the model.
-FIXED_S, OVERHEAD_S = 5.0, 1e-4
+FIXED_S, OVERHEAD_S = 3.5, 1e-4
+# Beside the probe, an actor holds Ray's worker, and kernels and free blocks for many shapes.
+ACTOR_BYTES = 200 * 10**6
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,10 @@ def stored_timings(database: Connection) -> dict[str, Timing]:
 
 def _work(plan: Plan, cell: Cell) -> np.ndarray:
     """Quantities that a task's time is a sum of: model terms first, then the selector's."""
-    rows, features = plan.data[cell.dataset].X.shape
+    data = plan.data[cell.dataset]
+    rows, features = data.X.shape
+    if cell.preprocessing == "onehot":
+        features = encoded_width(data.levels)
     train = rows * (1 - cell.test_size)
     k = cell.k or train
     seen = k + (rows - train if cell.queries == "test" else k if cell.queries == "context" else 0)
@@ -94,6 +100,7 @@ def _probe(plan: Plan, cells: list[Cell]) -> dict[str, Timing]:
     timings: dict[str, Timing] = {}
     budget = float(PROBE_S)
     loaded: set[str] = set()
+    scorings = plan.scorings_by_cell()
     context = multiprocessing.get_context("spawn")
     with context.Pool(1, importlib.import_module, ("tabsweep",)) as pool:
         for cell in _cells_to_probe(plan, cells):
@@ -103,6 +110,7 @@ def _probe(plan: Plan, cells: list[Cell]) -> dict[str, Timing]:
             # Unshifted, since a shifted context may hold one class and never reach the model.
             arguments = (
                 replace(cell, beta=None),
+                scorings.get(cell.digest, ()),
                 plan.data[cell.dataset],
                 plan.job.resources.device,
             )
@@ -164,5 +172,5 @@ def forecast(
     # Memory beyond the loaded model's grows with the cells of the table that it is shown.
     growth = max(work[cell.digest][3] for cell in waiting) / max(work[d][3] for d in probed)
     first, last = next(iter(probed.values())), list(probed.values())[-1]
-    peak = first.peak_bytes + (last.peak_bytes - first.peak_bytes) * growth
+    peak = ACTOR_BYTES + first.peak_bytes + (last.peak_bytes - first.peak_bytes) * growth
     return Forecast(seconds, actors, int(peak), int(last.peak_gpu_bytes * growth) or None)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -97,6 +97,14 @@ class Plan:
         return list(
             {planned.cell.model.digest: planned.cell.model for planned in self.cells}.values()
         )
+
+    def scorings_by_cell(self) -> dict[str, tuple[Scoring, ...]]:
+        """What an actor scores for each cell's digest. Sweeps may share a cell."""
+        found: dict[str, dict[str, Scoring]] = defaultdict(dict)
+        for planned in self.cells:
+            own = {one.key: one for one in planned.scorings if not needs_held_out(one)}
+            found[planned.cell.digest] |= own
+        return {digest: tuple(own.values()) for digest, own in found.items()}
 
     def libraries(self) -> list[str]:
         """The distributions whose versions bear on its results."""

@@ -5,6 +5,7 @@ import importlib
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -165,4 +166,6 @@ done, _ = predict(blobs(), model={"name": "mini", "precision": "float32"}, k=60)
 assert (done.proba.argmax(axis=1) == done.query_labels).mean() > 0.7
 """
     environment = os.environ | setting | {"OMP_NUM_THREADS": "1"}
-    subprocess.run([sys.executable, "-c", program], env=environment, check=True)
+    subprocess.run(
+        [sys.executable, "-c", program], cwd=Path(__file__).parents[2], env=environment, check=True
+    )

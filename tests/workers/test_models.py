@@ -136,6 +136,21 @@ def test_mini_equals_a_plain_tabpfn_classifier_with_nominal_and_missing_values(r
     assert facts["compute_precision"] == "float32"
 
 
+def test_repeated_queries_are_computed_once_and_answered_as_by_a_plain_classifier(monkeypatch):
+    data, asked, real = blobs(), [], TabPFNClassifier.predict_proba
+    data.X[::5, 1] = np.nan
+    request = request_of(data, 60)
+    request = replace(request, queries=request.queries[[9, 0, 3, 0, 9, 5, 9]])
+    plain = TabPFNClassifier(model_path=weights.MINI, inference_precision=torch.float32)
+    expected = plain.fit(request.X, request.y).predict_proba(request.queries)
+    model = Runner(lambda _: data).model(cell(data, EXACT_MINI).model)
+    monkeypatch.setattr(
+        TabPFNClassifier, "predict_proba", lambda self, X: asked.append(len(X)) or real(self, X)
+    )
+    np.testing.assert_allclose(model.predict(request), expected, atol=1e-5)
+    assert asked == [4]
+
+
 def test_tabpfn_v2_and_tabicl_equal_their_plain_classifiers(tmp_path):
     from tabicl import TabICLClassifier
 
@@ -202,6 +217,20 @@ def test_minis_file_is_small_and_states_the_limits_that_planning_assumes():
     assert weights.MINI.stat().st_size < 3_000_000
     stated = torch.load(weights.MINI)["inference_config"]
     assert {key: stated[key] for key in weights.DEFAULT_LIMITS} == weights.DEFAULT_LIMITS
+
+
+def test_a_checkpoints_limits_are_remembered_by_its_content_not_its_name(tmp_path, monkeypatch):
+    content, path = torch.load(weights.MINI), tmp_path / "own-v3.ckpt"
+
+    def most_rows():
+        return weights.find_weights("tabpfn", {"checkpoint": path}, tmp_path, None, True).max_rows
+
+    for limit in (111, 222):
+        content["inference_config"]["MAX_NUMBER_OF_SAMPLES"] = limit
+        torch.save(content, path)
+        assert most_rows() == limit
+    monkeypatch.delattr(torch, "load")
+    assert most_rows() == 222
 
 
 def request_of(data, k):
