@@ -72,7 +72,9 @@ def test_a_running_sweep_stays_on_loopback_answers_sql_and_keeps_its_work_on_ctr
         assert sum(one.status == psutil.CONN_LISTEN for one in sockets) >= 4
         for address in (end.ip for one in sockets for end in (one.laddr, one.raddr) if end):
             assert ipaddress.ip_address(address.removeprefix("::ffff:")).is_loopback
-        [head] = (process for process in family if "dashboard.py" in " ".join(process.cmdline()))
+        # That is the process that would ask metadata addresses; the private HOME is a second guard.
+        assert not any("dashboard.py" in " ".join(process.cmdline()) for process in family)
+        [head] = (process for process in family if process.name() == "gcs_server")
         assert head.environ()["HOME"] != str(Path.home())
         assert Path(head.environ()["HOME"], "ray_bootstrap_config.yaml").exists()
         assert head.environ()["RAY_AUTH_MODE"] == "token"
