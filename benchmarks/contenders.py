@@ -98,7 +98,11 @@ def benchopt(work: Workload) -> Answers:
             "--output",
             "out",
         ]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        # It prints a line for each task, and its errors among them.
+        with (folder / "log").open("w+") as log:
+            if subprocess.run(command, stdout=log, stderr=log).returncode:
+                log.seek(0)
+                sys.exit("".join([line for line in log if "done" not in line][-30:]))
         table = pd.read_parquet(folder / "outputs/out.parquet")
     rows = table.rename(columns=lambda name: name.removeprefix("objective_")).to_dict("records")
     return {Task(dataset, int(row["k"]), None, int(row["seed"])): row for row in rows}
