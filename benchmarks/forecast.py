@@ -19,7 +19,7 @@ WORKLOADS = ("untuned", "paper2", "prior")
 def jobs(folder: Path) -> dict[str, list[str]]:
     """The example jobs with `mini`, and some of the speed benchmark's."""
     found = {name: [str(JOBS / f"{name}.yaml"), "--set", "models=[mini]"] for name in EXAMPLES}
-    # Whole, it takes over ten minutes.
+    # Whole, it takes longer than any of the others.
     found["label_shift"] += ["--set", "seeds=[2025]", "--set", "beta=[null,5]"]
     others = workloads(full_size_checkpoint(folder))
     for name in WORKLOADS:
@@ -32,7 +32,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help=f"any of {', '.join(EXAMPLES + WORKLOADS)}")
     parser.add_argument("--data-dir", default="data")
-    parser.add_argument("--keep", type=Path, help="a folder for the databases")
     options = parser.parse_args()
     print(f"{hardware()}\n")
     print("| job | forecast (s) | run (s) | forecast (MB) | an actor's peak (MB) |")
@@ -41,7 +40,7 @@ def main() -> None:
         for name, job in jobs(Path(folder)).items():
             if options.only and name not in options.only:
                 continue
-            db = Path(options.keep or folder, f"{name}.duckdb")
+            db = Path(folder, f"{name}.duckdb")
             job += ["--data-dir", options.data_dir, "--db", str(db)]
             plan = subprocess.check_output([*TABSWEEP, "plan", *job, "--json"])
             said, took = json.loads(plan)["forecast"], cost_of("run", *job, "--offline")

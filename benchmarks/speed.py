@@ -24,7 +24,7 @@ from schemas.job import DatasetSpec
 PAPER_1 = (37, 31, 54, 1510, 15, 1464, 59, 40, 41, 40981, 53, 40984, 60, 44, 1067)
 SIZES = (16, 32, 64, 128, 256)
 SMALLEST = (40, 41, 53)  # Under 256 training rows.
-# Other datasets and sizes than those that the kernels were tuned on.
+# Other sizes than those that the kernels were tuned on, and but for 29 other datasets.
 UNTUNED = (3, 22, 23, 29, 458, 1050, 1063, 1467)
 PAPER_2 = (29, 35, 50, 1063, 1467)
 Answers = dict[Task, Any]

@@ -306,7 +306,7 @@ def schema() -> None:
 
 
 def main() -> None:
-    # Imports make a million objects that last, and searching them is a fifth of a short command.
+    # Imports make many objects that last, and searching them for cycles slows a short command.
     gc.set_threshold(GC_THRESHOLD)
     atexit.register(gc.freeze)
     # `ray job stop` sends SIGTERM; like Ctrl-C, it then closes the database in order.

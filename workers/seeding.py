@@ -8,7 +8,7 @@ _own = threading.local()
 
 
 def reseeded(seed: int) -> RandomState:
-    """Equal to RandomState(seed) until the next call. A new one costs a third of a quick task."""
+    """Equal to RandomState(seed) until the next call. Making a new one takes far longer."""
     if not hasattr(_own, "generator"):
         _own.generator = RandomState()
     _own.generator.seed(seed)

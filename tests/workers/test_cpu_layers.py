@@ -20,7 +20,7 @@ from workers.models.cpu.network import accelerated
 pytestmark = pytest.mark.skipif(not compiling.can_match_torch(), reason="this CPU has no kernels")
 DTYPES = [torch.float32] + [torch.bfloat16] * ("avx512bf16" in compiling.cpu_features())
 needs_attention = pytest.mark.skipif(not attention.suits(1, 2, 16), reason="no AVX-512")
-seeded = settings(max_examples=60, deadline=None, derandomize=True)
+seeded = settings(max_examples=60)
 
 
 @pytest.fixture(autouse=True, scope="module")
