@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import t
 
-from orchestrator.planning.adaptive import seeds_needed
-from orchestrator.store.reader import read
-from schemas.job import AdaptiveSeeds
+from tabsweep.orchestrator.planning.adaptive import seeds_needed
+from tabsweep.orchestrator.store.reader import read
+from tabsweep.schemas.job import AdaptiveSeeds
 
 DESIGN = AdaptiveSeeds(pilot=10, max=100, until_ci=0.01)
 TRIALS = 400

@@ -56,7 +56,7 @@ def joblib_loop(work: Workload) -> Answers:
 
 
 def ray_tune(work: Workload) -> Answers:
-    from orchestrator.execution.session import ray_session
+    from tabsweep.orchestrator.execution.session import ray_session
 
     with ray_session(), tempfile.TemporaryDirectory() as storage:
         from ray import tune

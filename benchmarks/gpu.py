@@ -12,13 +12,13 @@ import numpy as np
 
 from benchmarks.contenders import resident_loop
 from benchmarks.workload import Task, Workload, full_size_checkpoint
-from orchestrator.planning.components import Resolver
-from schemas.job import ComponentSpec
-from schemas.task import Cell, Seeds
+from tabsweep.orchestrator.planning.components import Resolver
+from tabsweep.schemas.job import ComponentSpec
+from tabsweep.schemas.task import Cell, Seeds
+from tabsweep.workers.data import Dataset
+from tabsweep.workers.process import dedicate
+from tabsweep.workers.runner import Runner
 from training.synthetic import table
-from workers.data import Dataset
-from workers.process import dedicate
-from workers.runner import Runner
 
 # Rows, features and classes, like those of the context paper's datasets.
 SHAPES = {"small": (768, 8, 2), "medium": (2310, 18, 7), "large": (4601, 57, 2)}

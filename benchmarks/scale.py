@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.commands import cost_of
-from orchestrator import driver
-from orchestrator.planning.job_file import job_from_tree
-from orchestrator.store.reader import read
+from tabsweep.orchestrator import driver
+from tabsweep.orchestrator.planning.job_file import job_from_tree
+from tabsweep.orchestrator.store.reader import read
 
 
 def measure(title: str, *arguments: str) -> None:
@@ -127,7 +127,7 @@ def ceiling() -> None:
     """The driver's own CPU time, when actors answer one task at a time and in full batches."""
     with driver.Cluster(None) as cluster:
         _ = cluster.session
-        from orchestrator.execution import backlog
+        from tabsweep.orchestrator.execution import backlog
 
         for size, tasks in ((1, 3_000), (backlog.MAX_BATCH, 100_000)):
             backlog.MAX_BATCH = size

@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 
 from benchmarks.workload import Task, Workload, full_size_checkpoint
-from orchestrator.datasets.catalog import Catalog
-from orchestrator.driver import hardware
-from orchestrator.store.reader import read, records
-from orchestrator.weights import MINI
-from schemas.job import DatasetSpec
+from tabsweep.orchestrator.datasets.catalog import Catalog
+from tabsweep.orchestrator.driver import hardware
+from tabsweep.orchestrator.store.reader import read, records
+from tabsweep.orchestrator.weights import MINI
+from tabsweep.schemas.dataset import DatasetSpec
 
 PAPER_1 = (37, 31, 54, 1510, 15, 1464, 59, 40, 41, 40981, 53, 40984, 60, 44, 1067)
 SIZES = (16, 32, 64, 128, 256)

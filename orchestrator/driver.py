@@ -11,16 +11,17 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Protocol
 
-from orchestrator.datasets.catalog import Catalog
-from orchestrator.execution.session import Session, ray_session
-from orchestrator.planning import adaptive, ledger
-from orchestrator.planning.components import Resolver
-from orchestrator.planning.grid import Plan, build_plan, check_grid_size
-from orchestrator.planning.job_file import JobFile
-from orchestrator.reducer.reduction import Reducer
-from orchestrator.rescoring import rescore
-from orchestrator.store.writer import Store, open_store
-from schemas import VERSION
+from tabsweep.orchestrator.checking import Questions
+from tabsweep.orchestrator.datasets.catalog import Catalog
+from tabsweep.orchestrator.execution.session import Session, ray_session
+from tabsweep.orchestrator.planning import adaptive, ledger
+from tabsweep.orchestrator.planning.components import Resolver
+from tabsweep.orchestrator.planning.grid import Plan, build_plan, check_grid_size
+from tabsweep.orchestrator.planning.job_file import JobFile
+from tabsweep.orchestrator.reduction import reduce
+from tabsweep.orchestrator.rescoring import rescore
+from tabsweep.orchestrator.store.writer import Store, open_store
+from tabsweep.schemas import VERSION
 
 
 class Observer(Protocol):
@@ -58,21 +59,21 @@ class Summary:
 
 def prepare(
     file: JobFile, options: Options, *, counting: bool = False, only_data_dir: bool = False
-) -> tuple[Plan, Reducer]:
+) -> tuple[Plan, Questions]:
     """Check everything that can be checked before any compute."""
     offline = options.offline or counting
     for message in file.idle_settings():
         options.observer.say(message)
     with file.explaining():
         check_grid_size(file.job)
-        reducer = Reducer(file.job, file.folder)
+        questions = Questions(file.job, file.folder)
         catalog = Catalog(
             file.folder, options.data_dir, offline, file.frames, options.observer.say, only_data_dir
         )
         resolver = Resolver(file.folder, options.data_dir, offline, weights_optional=counting)
-        plan = build_plan(file.job, catalog, resolver, reducer.measures())
-        reducer.check(plan)
-    return plan, reducer
+        plan = build_plan(file.job, catalog, resolver, questions.measures())
+        questions.check(plan)
+    return plan, questions
 
 
 class Cluster(ExitStack):
@@ -89,7 +90,7 @@ class Cluster(ExitStack):
 
 def run(file: JobFile, path: Path, options: Options, cluster: Cluster | None = None) -> Summary:
     """`cluster` lets several runs share one Ray."""
-    plan, reducer = prepare(file, options)
+    plan, questions = prepare(file, options)
     with open_store(path) as store, file.explaining():
         _record_run(file, plan, store, options)
         computed, observer = 0, options.observer
@@ -100,7 +101,7 @@ def run(file: JobFile, path: Path, options: Options, cluster: Cluster | None = N
                     plan, saved = adaptive.final_plan(plan, database)
                 observer.say(adaptive.account(saved))
             computed += _complete(plan, store, ray, observer)
-        store.with_enough_memory(lambda: reducer.reduce(store))
+        store.with_enough_memory(lambda: reduce(plan.job, questions.published(plan), store))
         store.fold()
         return Summary(computed, store.unfolded_rows())
 
@@ -112,7 +113,7 @@ def _complete(plan: Plan, store: Store, cluster: Cluster, observer: Observer) ->
     if len(pending):
         # Ray may be imported only once the session has set its environment.
         session = cluster.session
-        from orchestrator.execution.dispatch import execute
+        from tabsweep.orchestrator.execution.dispatch import execute
 
         with (
             observer.progress(len(pending)) as advance,

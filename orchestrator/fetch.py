@@ -3,13 +3,13 @@
 import shutil
 from pathlib import Path
 
-from orchestrator.datasets.catalog import default_data_dir
-from orchestrator.datasets.directory import DataDirectory
-from orchestrator.driver import Options, prepare
-from orchestrator.planning.job_file import JobFile
-from orchestrator.weights import weights_folder
-from schemas.errors import InputError, TabsweepError
-from schemas.task import checksum
+from tabsweep.orchestrator.datasets.catalog import default_data_dir
+from tabsweep.orchestrator.datasets.directory import DataDirectory
+from tabsweep.orchestrator.driver import Options, prepare
+from tabsweep.orchestrator.planning.job_file import JobFile
+from tabsweep.orchestrator.weights import weights_folder
+from tabsweep.schemas.errors import InputError, TabsweepError
+from tabsweep.schemas.identity import checksum
 
 
 def fetch(file: JobFile, options: Options) -> str:

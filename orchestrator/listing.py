@@ -4,13 +4,13 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from orchestrator.planning.components import settable
-from orchestrator.reducer.requests import ANALYSES
-from schemas.errors import InputError, unknown
-from schemas.result import METRICS
-from workers import registry
-from workers.failures import cause
-from workers.plugins import import_target
+from tabsweep.orchestrator.planning.components import settable
+from tabsweep.orchestrator.reducer.requests import ANALYSES
+from tabsweep.schemas.errors import InputError, unknown
+from tabsweep.schemas.result import METRICS
+from tabsweep.workers import registry
+from tabsweep.workers.failures import cause
+from tabsweep.workers.plugins import import_target
 
 Row = tuple[str, str, str]
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from orchestrator.reducer.reduction import Reducer
-from orchestrator.store.database import Connection, script
-from orchestrator.store.reader import read, records
-from orchestrator.store.writer import Store, open_store
-from schemas.errors import InputError
-from schemas.job import Job
-from schemas.result import AXES
-from schemas.task import digest
+from tabsweep.orchestrator.reduction import reduce
+from tabsweep.orchestrator.store.database import Connection, script
+from tabsweep.orchestrator.store.reader import read, records
+from tabsweep.orchestrator.store.writer import Store, open_store
+from tabsweep.schemas.errors import InputError
+from tabsweep.schemas.identity import digest
+from tabsweep.schemas.job import Job
+from tabsweep.schemas.result import AXES
 
 CHUNK_ROWS = 2_048
 # What makes two rows of each table the same row.
@@ -38,7 +38,7 @@ def merge(sources: list[Path], target: Path) -> int:
             jobs |= store.with_enough_memory(partial(_add, source, store))
             store.fold()
         for job, published in jobs.values():
-            store.with_enough_memory(partial(Reducer(job, Path(), published).reduce, store))
+            store.with_enough_memory(partial(reduce, job, published, store))
         return _count_tasks(store) - before
 
 

@@ -5,12 +5,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from orchestrator.driver import Options, prepare
-from orchestrator.planning import adaptive, ledger
-from orchestrator.planning.forecast import forecast, stored_timings
-from orchestrator.planning.job_file import JobFile
-from orchestrator.store.reader import read
-from workers import registry
+from tabsweep.orchestrator.driver import Options, prepare
+from tabsweep.orchestrator.planning import adaptive, ledger
+from tabsweep.orchestrator.planning.forecast import forecast, stored_timings
+from tabsweep.orchestrator.planning.job_file import JobFile
+from tabsweep.orchestrator.store.reader import read
+from tabsweep.workers import registry
 
 
 def preview(file: JobFile, path: Path, options: Options, may_probe: bool) -> dict[str, Any]:

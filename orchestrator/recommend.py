@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from orchestrator import driver
-from orchestrator.datasets.catalog import Catalog
-from orchestrator.planning.job_file import job_from_tree, parse_value
-from orchestrator.store.reader import read, records
-from schemas.errors import InputError, Skip, TabsweepError
-from workers.split import split_rows
+from tabsweep.orchestrator import driver
+from tabsweep.orchestrator.datasets.catalog import Catalog
+from tabsweep.orchestrator.planning.job_file import job_from_tree, parse_value
+from tabsweep.orchestrator.store.reader import read, records
+from tabsweep.schemas.errors import InputError, Skip, TabsweepError
+from tabsweep.workers.split import split_rows
 
 SIZES = [2**power for power in range(4, 14)]
 SELECTORS = ["stratified", "balanced", "kmeans", "herding"]

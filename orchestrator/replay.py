@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.driver import Options, prepare
-from orchestrator.planning.job_file import job_from_tree
-from orchestrator.store.reader import read, records
-from schemas.errors import InputError
-from schemas.task import Seeds
-from workers.metrics import standard_metrics
-from workers.process import dedicate
-from workers.runner import Runner
+from tabsweep.orchestrator.driver import Options, prepare
+from tabsweep.orchestrator.planning.job_file import job_from_tree
+from tabsweep.orchestrator.store.reader import read, records
+from tabsweep.schemas.errors import InputError
+from tabsweep.schemas.task import Seeds
+from tabsweep.workers.metrics import standard_metrics
+from tabsweep.workers.process import dedicate
+from tabsweep.workers.runner import Runner
 
 
 def replay(task_id: str, path: Path, options: Options, folder: Path | None) -> dict[str, Any]:

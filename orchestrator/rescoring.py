@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.planning.grid import Plan
-from orchestrator.store.database import Connection, script
-from orchestrator.store.writer import Store, table_schemas
-from schemas.result import Prediction
-from schemas.task import Seeds
-from workers.failures import ComponentError
-from workers.runner import Records, Runner
-from workers.scoring import needs_held_out
+from tabsweep.orchestrator.planning.grid import Plan
+from tabsweep.orchestrator.store.database import Connection, script
+from tabsweep.orchestrator.store.writer import Store, table_schemas
+from tabsweep.schemas.result import Prediction
+from tabsweep.schemas.task import Seeds
+from tabsweep.workers.failures import ComponentError
+from tabsweep.workers.runner import Records, Runner
+from tabsweep.workers.scoring import needs_held_out
 
 CHUNK_TASKS = 256
 ARRAYS = [field.name for field in fields(Prediction)]

@@ -10,12 +10,13 @@ from typing import Any
 
 import platformdirs
 
-import workers.models
-from schemas.errors import InputError, unknown
-from schemas.task import Weights, checksum
+from tabsweep.schemas.errors import InputError, unknown
+from tabsweep.schemas.identity import checksum
+from tabsweep.schemas.task import Weights
+from tabsweep.schemas.weights import MINI_DESCRIPTION
+from tabsweep.workers import models
 
-MINI = Path(workers.models.__file__).parent / "mini-v3.ckpt"
-MINI_DESCRIPTION = "tabsweep's embedded mini model (not TabPFN's published weights)"
+MINI = Path(models.__file__).parent / "mini-v3.ckpt"
 # What tabpfn assumes of a checkpoint that states no limits. `mini` states the same.
 DEFAULT_LIMITS = {
     "MAX_NUMBER_OF_CLASSES": 10,

@@ -1,3 +1,3 @@
 """The shapes of jobs, tasks and results. Imports nothing else of ours."""
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"

@@ -14,16 +14,11 @@ from pydantic import (
     model_validator,
 )
 
+from tabsweep.schemas.dataset import DatasetEntry
+from tabsweep.schemas.fields import Strict, Text, Texts, listed
+
 MAIN_SWEEP = "main"
 MAX_SEED = 2**32 - 1
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
-
-
-def _listed(value: Any) -> Any:
-    return list(value) if isinstance(value, list | tuple | range) else [value]
 
 
 def _without_repeats(values: list[Any]) -> list[Any]:
@@ -33,10 +28,6 @@ def _without_repeats(values: list[Any]) -> list[Any]:
             raise ValueError(f"{value} is listed twice; remove one")
         seen.add(repr(value))
     return values
-
-
-def _as_text(value: Any) -> Any:
-    return str(value) if isinstance(value, int | float) else value
 
 
 def _context_size(value: Any) -> int | None:
@@ -53,8 +44,6 @@ def _split_seed(value: Any) -> int | Literal["each"]:
     return value
 
 
-Text = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
-Texts = Annotated[list[Text], BeforeValidator(_listed)]
 Seed = Annotated[int, Field(ge=0, le=MAX_SEED, strict=True)]
 Strength = Annotated[float, Field(ge=0, le=100, strict=True)]
 ContextSize = Annotated[
@@ -65,7 +54,7 @@ SplitSeed = Annotated[
 ]
 Beta = Annotated[Strength | None, BeforeValidator(lambda v: None if v in ("none", "None") else v)]
 # An axis is a list without repeats; a lone value stands for a list of one.
-AXIS = (Field(min_length=1), BeforeValidator(_listed), AfterValidator(_without_repeats))
+AXIS = (Field(min_length=1), BeforeValidator(listed), AfterValidator(_without_repeats))
 
 
 class ComponentSpec(BaseModel):
@@ -108,61 +97,6 @@ Named = Annotated[
 ]
 Analysis = Annotated[
     AnalysisSpec, BeforeValidator(_named, json_schema_input_type=str | AnalysisSpec)
-]
-
-
-class DatasetSpec(Strict):
-    """A table and how to read it."""
-
-    path: Text
-    """A file, `openml:ID`, `openml-task:ID`, `openml-suite:ID` or `builtin:NAME`."""
-    target: Text | None = None
-    """The column of class labels. Required for files."""
-    name: Text | None = None
-    """Its name in results. By default the file's stem, or its published name."""
-    positive: Text | None = None
-    """With two classes, the positive one. By default the rarer."""
-    test: Text | None = None
-    """A file of test rows, in place of the random split."""
-    group: Text | None = None
-    """A column whose groups are never divided between training and test."""
-    time: Text | None = None
-    """A column of dates or numbers; the latest rows are the test rows."""
-    categorical: Texts = []
-    """Columns that are nominal, whatever they look like."""
-    drop: Texts = []
-    """Columns to leave out."""
-    missing: Annotated[list[Annotated[str, BeforeValidator(_as_text)]] | None, Field()] = None
-    """Every spelling of a missing value, besides an empty cell. By default the usual ones."""
-    separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
-    """The character between fields. By default the one that the header uses."""
-    decimal: Literal[".", ","] | None = None
-    """The decimal mark, where the numbers leave it open."""
-    day_first: bool | None = None
-    """Whether 01/02/2024 is in February, where the dates leave it open."""
-    letter_case: Literal["ignore", "keep"] | None = None
-    """Whether `Yes` and `yes` are one value, where a column holds both."""
-    encoding: str = "utf-8-sig"
-    """The text encoding, such as cp1252 or utf-16."""
-    sheet: Text | None = None
-    """The sheet of a workbook, where several have the target."""
-
-    @model_validator(mode="after")
-    def _one_kind_of_split(self) -> Self:
-        if sum(option is not None for option in (self.test, self.group, self.time)) > 1:
-            raise ValueError("give only one of test, group and time")
-        return self
-
-    def __str__(self) -> str:
-        return self.path
-
-
-DatasetEntry = Annotated[
-    DatasetSpec,
-    BeforeValidator(
-        lambda value: {"path": value} if isinstance(value, str | int) else value,
-        json_schema_input_type=str | DatasetSpec,
-    ),
 ]
 
 
@@ -256,11 +190,11 @@ class Sweep(Strict):
     adjustments: Annotated[list[Named], *AXIS] = [ComponentSpec(name="none")]
     evaluate_on: Literal["test", "context"] = "test"
     """With `context`, the model predicts the very rows that it was given."""
-    metrics: Annotated[list[Named], BeforeValidator(_listed)] = []
+    metrics: Annotated[list[Named], BeforeValidator(listed)] = []
     """Metrics beyond the standard ten."""
-    descriptors: Annotated[list[Named], BeforeValidator(_listed)] = []
+    descriptors: Annotated[list[Named], BeforeValidator(listed)] = []
     """Descriptors beyond the standard five."""
-    analyses: Annotated[list[Analysis], BeforeValidator(_listed)] = []
+    analyses: Annotated[list[Analysis], BeforeValidator(listed)] = []
 
 
 class Expectation(Strict):

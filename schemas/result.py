@@ -5,24 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tabsweep.schemas import axes
+from tabsweep.schemas.measures import STANDARD_DESCRIPTORS, STANDARD_METRICS
+
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
-METRICS = (
-    "roc_auc",
-    "average_precision",
-    "accuracy",
-    "balanced_accuracy",
-    "precision",
-    "recall",
-    "f1",
-    "log_loss",
-    "brier",
-    "ece",
-)
+METRICS = tuple(STANDARD_METRICS)
 LOWER_IS_BETTER = frozenset({"log_loss", "brier", "ece"})
-DESCRIPTORS = ("class_tv", "feat_shift", "diversity", "logdet_cov", "class_separation")
-AXES = ("dataset", "model", "method", "k", "beta", "perturbation", "adjustment")
+DESCRIPTORS = tuple(STANDARD_DESCRIPTORS)
+AXES = tuple(axes.AXES)
 
 
 @dataclass(frozen=True)

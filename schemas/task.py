@@ -1,36 +1,14 @@
 """A task, and the identity that lets its result be reused."""
 
-import hashlib
-import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
+
+from tabsweep.schemas.identity import digest, short_hash
+from tabsweep.schemas.plugin import PluginFiles
 
 # Raise this when a change to the split, the shift or the encodings changes any probability.
 PROTOCOL_VERSION = 1
-
-
-def digest(*parts: Any) -> str:
-    return _short_hash(json.dumps(parts, sort_keys=True, default=repr))
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _short_hash(text: str) -> str:
-    return hashlib.blake2b(text.encode(), digest_size=10).hexdigest()
-
-
-@dataclass(frozen=True)
-class PluginFiles:
-    """A plugin's source and the local modules that it imports, so that it can travel."""
-
-    root: str
-    entry: str
-    files: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -106,9 +84,18 @@ class Cell:
         )
 
     def task_id(self, draw: int, split: int, model: int) -> str:
-        return _short_hash(f"{self.digest}:{draw}:{split}:{model}")
+        return short_hash(f"{self.digest}:{draw}:{split}:{model}")
 
     @cached_property
     def held_out(self) -> "Cell":
         """The companion that predicts this cell's contexts out of fold."""
         return replace(self, queries="held-out")
+
+
+class Condition(NamedTuple):
+    """What one series of results is of, seeds aside. It has a level on every axis."""
+
+    dataset: str
+    """The dataset's name in results."""
+    cell: Cell
+    scoring: Scoring

@@ -5,41 +5,25 @@ The names below load on first use, so that the command line starts quickly.
 """
 
 import importlib
-import importlib.machinery
-import importlib.util
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+if not Path(__file__).with_name("schemas").is_dir():
+    raise ImportError(
+        "this checkout of tabsweep has text files where it should have symbolic links, such as "
+        "tabsweep/schemas. Clone it again inside WSL, or with `git clone -c core.symlinks=true`."
+    )
 
-def _bind_inner_packages() -> None:
-    """Load ours from beside this package, even if the user's folder has a workers.py."""
-    for name in ("schemas", "workers", "orchestrator"):
-        spec = importlib.machinery.PathFinder.find_spec(name, [str(Path(__file__).parents[1])])
-        assert spec and spec.loader and spec.origin
-        if name not in sys.modules:
-            sys.modules[name] = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(sys.modules[name])
-        elif (
-            Path(getattr(sys.modules[name], "__file__", None) or "").resolve()
-            != Path(spec.origin).resolve()
-        ):
-            raise ImportError(
-                f"tabsweep has a package called {name!r}, and this program has already imported "
-                f"another: {sys.modules[name]}. Rename that one."
-            )
-
-
-_bind_inner_packages()
+from tabsweep.schemas import VERSION
 
 if TYPE_CHECKING:
-    from schemas.errors import InputError, TabsweepError
     from tabsweep.api import Results, load, run
     from tabsweep.classifier import ContextClassifier
-    from workers.data import Pool
-    from workers.selectors.retrieval import Group
+    from tabsweep.schemas.errors import InputError, TabsweepError
+    from tabsweep.workers.data import Pool
+    from tabsweep.workers.selectors.retrieval import Group
 
-__version__: str = sys.modules["schemas"].VERSION
+__version__ = VERSION
 __all__ = [
     "ContextClassifier",
     "Group",
@@ -52,10 +36,10 @@ __all__ = [
 ]
 _HOMES = {
     **dict.fromkeys(("run", "load", "Results"), "tabsweep.api"),
-    **dict.fromkeys(("InputError", "TabsweepError"), "schemas.errors"),
+    **dict.fromkeys(("InputError", "TabsweepError"), "tabsweep.schemas.errors"),
     "ContextClassifier": "tabsweep.classifier",
-    "Pool": "workers.data",
-    "Group": "workers.selectors.retrieval",
+    "Pool": "tabsweep.workers.data",
+    "Group": "tabsweep.workers.selectors.retrieval",
 }
 
 

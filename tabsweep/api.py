@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from orchestrator import driver
-from orchestrator.planning.job_file import JobFile, job_from_tree, load_job
-from orchestrator.store.reader import ask, read
+from tabsweep.orchestrator import driver
+from tabsweep.orchestrator.planning.job_file import JobFile, job_from_tree, load_job
+from tabsweep.orchestrator.store.reader import ask, read
 from tabsweep.paths import DEFAULT_DB, lasting
 from tabsweep.terminal import Terminal
 
@@ -41,7 +41,7 @@ class Results:
 
     def report(self, out: str | Path, export: str | Path | None = None) -> Path:
         """Write the HTML page, and into `export` its tables and figures as files."""
-        from orchestrator.report.page import write_report
+        from tabsweep.orchestrator.report.page import write_report
 
         write_report(self.db, Path(out), self.job, Path(export) if export else None)
         return Path(out)

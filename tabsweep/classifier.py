@@ -14,20 +14,20 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from orchestrator.planning.components import Resolver
-from schemas.errors import InputError
-from schemas.job import Named
-from schemas.result import Floats
-from schemas.task import Cell, Component
-from workers import registry
-from workers.context import build_contexts
-from workers.data import Dataset
-from workers.models import load_model
-from workers.models.base import Model
-from workers.scoring import adjusted, context_labels
-from workers.selectors.retrieval import Group
-from workers.split import Split
-from workers.task import Predictor, predict_groups
+from tabsweep.orchestrator.planning.components import Resolver
+from tabsweep.schemas.errors import InputError
+from tabsweep.schemas.job import Named
+from tabsweep.schemas.result import Floats
+from tabsweep.schemas.task import Cell, Component
+from tabsweep.workers import registry
+from tabsweep.workers.context import build_contexts
+from tabsweep.workers.data import Dataset
+from tabsweep.workers.models import load_model
+from tabsweep.workers.models.base import Model
+from tabsweep.workers.scoring import adjusted, context_labels
+from tabsweep.workers.selectors.retrieval import Group
+from tabsweep.workers.split import Split
+from tabsweep.workers.task import Predictor, predict_groups
 
 Spec = str | dict[str, Any]
 

@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from schemas import VERSION
-from schemas.errors import InputError, TabsweepError
-from tabsweep.paths import DEFAULT_DB, example_jobs, lasting
+from tabsweep.paths import DEFAULT_DB, EXAMPLE_JOBS, lasting
+from tabsweep.schemas import VERSION
+from tabsweep.schemas.errors import InputError, TabsweepError
 from tabsweep.terminal import Terminal, say, show_table
 
 if TYPE_CHECKING:
-    from orchestrator.driver import Options
+    from tabsweep.orchestrator.driver import Options
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -51,7 +51,7 @@ class Format(StrEnum):
 
 
 def _options(data_dir: Path | None, offline: bool = False, address: str | None = None) -> "Options":
-    from orchestrator.driver import Options
+    from tabsweep.orchestrator.driver import Options
 
     if data_dir and data_dir.is_file():
         raise InputError(f"--data-dir {data_dir} is a file. Name the folder that holds index.csv.")
@@ -59,7 +59,7 @@ def _options(data_dir: Path | None, offline: bool = False, address: str | None =
 
 
 def _print_json(value: Any) -> None:
-    from orchestrator.text import to_json
+    from tabsweep.orchestrator.text import to_json
 
     print(to_json(value, indent=2))
 
@@ -86,10 +86,10 @@ def run(
 
     Exit status: 0 if no task failed, 1 if some did, 2 for bad input, 130 if stopped.
     """
-    from orchestrator import driver
-    from orchestrator.planning.job_file import load_job
-    from orchestrator.store.reader import read
     from tabsweep import summaries
+    from tabsweep.orchestrator import driver
+    from tabsweep.orchestrator.planning.job_file import load_job
+    from tabsweep.orchestrator.store.reader import read
 
     file, path = load_job(job, settings or ()), lasting(db)
     if path != db.expanduser().resolve():
@@ -117,7 +117,7 @@ def run(
 @app.command()
 def demo(db: Db = DEFAULT_DB) -> None:
     """Run a small sweep with the embedded model. It downloads nothing."""
-    run(example_jobs() / "demo.yaml", db)
+    run(EXAMPLE_JOBS / "demo.yaml", db)
 
 
 @app.command()
@@ -130,8 +130,8 @@ def plan(
     probe: Annotated[bool, Option(help="Time a few tasks for the forecast.")] = True,
 ) -> None:
     """Count a job's tasks, and forecast its time and memory. Downloads nothing."""
-    from orchestrator.planning.job_file import load_job
-    from orchestrator.preview import preview
+    from tabsweep.orchestrator.planning.job_file import load_job
+    from tabsweep.orchestrator.preview import preview
     from tabsweep.summaries import show_preview
 
     found = preview(load_job(job, settings or ()), lasting(db), _options(data_dir), probe)
@@ -146,8 +146,8 @@ def sql(
     job: OneJob = None,
 ) -> None:
     """Query the results, also while a sweep is running."""
-    from orchestrator.store.reader import read, stream
-    from orchestrator.text import to_json, write_csv
+    from tabsweep.orchestrator.store.reader import read, stream
+    from tabsweep.orchestrator.text import to_json, write_csv
 
     with read(lasting(db), job) as database:
         header, rows = stream(database, query)
@@ -169,7 +169,7 @@ def sql(
 @app.command()
 def status(db: Db = DEFAULT_DB, job: OneJob = None) -> None:
     """Show progress, and failures grouped by cause."""
-    from orchestrator.store.reader import read
+    from tabsweep.orchestrator.store.reader import read
     from tabsweep.summaries import show_status
 
     with read(lasting(db), job) as database:
@@ -187,7 +187,7 @@ def report(
     ] = None,
 ) -> None:
     """Write one self-contained HTML page."""
-    from orchestrator.report.page import write_report
+    from tabsweep.orchestrator.report.page import write_report
 
     write_report(lasting(db), lasting(out), job, export and lasting(export))
     say(f"Wrote {lasting(out)}.")
@@ -196,8 +196,8 @@ def report(
 @app.command()
 def fetch(job: JobPath, data_dir: DataDir = None, settings: Settings = None) -> None:
     """Download a job's datasets and weights, for use offline."""
-    from orchestrator.fetch import fetch
-    from orchestrator.planning.job_file import load_job
+    from tabsweep.orchestrator.fetch import fetch
+    from tabsweep.orchestrator.planning.job_file import load_job
 
     say(fetch(load_job(job, settings or ()), _options(data_dir)))
 
@@ -213,7 +213,7 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Run one task in this process, without Ray, and compare it with the stored result."""
-    from orchestrator.replay import replay
+    from tabsweep.orchestrator.replay import replay
 
     facts = replay(task_id, lasting(db), _options(data_dir), folder)
     if as_json:
@@ -230,7 +230,7 @@ def merge(
     ] = DEFAULT_DB,
 ) -> None:
     """Join databases from several machines, without duplicates."""
-    from orchestrator.merge import merge
+    from tabsweep.orchestrator.merge import merge
 
     say(f"Added {merge(sources, lasting(db)):,} tasks to {lasting(db)}.")
 
@@ -255,7 +255,7 @@ def recommend(
     as_json: Json = False,
 ) -> None:
     """Find the smallest stable context size for a table, and the selector to use."""
-    from orchestrator.recommend import Question, recommend
+    from tabsweep.orchestrator.recommend import Question, recommend
     from tabsweep.starter import write_new
     from tabsweep.summaries import show_recommendation
 
@@ -291,7 +291,7 @@ def init(
 @app.command("list")
 def list_components(kind: Annotated[str | None, Argument(metavar="[KIND]")] = None) -> None:
     """Show each component and its parameters."""
-    from orchestrator.listing import listing
+    from tabsweep.orchestrator.listing import listing
 
     for title, rows in listing(kind).items():
         show_table(["name", "parameters", "what it does"], rows, title)
@@ -300,7 +300,7 @@ def list_components(kind: Annotated[str | None, Argument(metavar="[KIND]")] = No
 @app.command()
 def schema() -> None:
     """Print the job file's JSON Schema, for editors."""
-    from schemas.job import Job
+    from tabsweep.schemas.job import Job
 
     _print_json(Job.model_json_schema())
 

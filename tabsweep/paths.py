@@ -4,12 +4,7 @@ import os
 from pathlib import Path
 
 DEFAULT_DB = Path("results.duckdb")
-
-
-def example_jobs() -> Path:
-    """Inside the package when it is installed from a wheel, and beside it in a checkout."""
-    packaged = Path(__file__).parent / "jobs"
-    return packaged if packaged.is_dir() else Path(__file__).parents[1] / "jobs"
+EXAMPLE_JOBS = Path(__file__).with_name("jobs")
 
 
 def lasting(path: Path) -> Path:

@@ -10,8 +10,8 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from schemas.errors import InputError, unknown
-from tabsweep.paths import example_jobs
+from tabsweep.paths import EXAMPLE_JOBS
+from tabsweep.schemas.errors import InputError, unknown
 
 
 def write_new(path: Path, job: Mapping[str, Any] | str | None) -> None:
@@ -30,7 +30,7 @@ def write_new(path: Path, job: Mapping[str, Any] | str | None) -> None:
 
 
 def write_starter(path: Path, data: Path | None, target: str | None, example: str | None) -> None:
-    examples = {job.stem: job for job in example_jobs().glob("*.yaml")}
+    examples = {job.stem: job for job in EXAMPLE_JOBS.glob("*.yaml")}
     if example is not None and example not in examples:
         raise InputError(unknown("example", example, sorted(examples)))
     if (data is None) != (target is None):
@@ -41,6 +41,6 @@ def write_starter(path: Path, data: Path | None, target: str | None, example: st
         text = text.replace("- builtin:wdbc", f"- {json.dumps(entry, ensure_ascii=False)}", 1)
     write_new(path, text)
     figures = Path("published", f"{example}.csv")
-    if (example_jobs() / figures).exists() and not (path.parent / figures).exists():
+    if (EXAMPLE_JOBS / figures).exists() and not (path.parent / figures).exists():
         (path.parent / figures).parent.mkdir(exist_ok=True)
-        shutil.copyfile(example_jobs() / figures, path.parent / figures)
+        shutil.copyfile(EXAMPLE_JOBS / figures, path.parent / figures)

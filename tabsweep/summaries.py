@@ -3,9 +3,9 @@
 from collections import defaultdict
 from typing import Any
 
-from orchestrator.store import status
-from orchestrator.store.database import Connection
-from orchestrator.store.reader import records
+from tabsweep.orchestrator.store import status
+from tabsweep.orchestrator.store.database import Connection
+from tabsweep.orchestrator.store.reader import records
 from tabsweep.terminal import duration, printable, show_table
 
 MAX_ROWS = 60

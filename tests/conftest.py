@@ -31,7 +31,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def ray_running():
     """One real local Ray for a module's runs, as when a user has called ray.init()."""
-    from orchestrator.execution.session import ray_session
+    from tabsweep.orchestrator.execution.session import ray_session
 
     with ray_session():
         yield

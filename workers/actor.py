@@ -13,9 +13,10 @@ import numpy as np
 import pyarrow as pa
 import ray
 
-from schemas.task import Cell, Scoring, Seeds, Weights, checksum
-from workers import process
-from workers.runner import Records, Runner
+from tabsweep.schemas.identity import checksum
+from tabsweep.schemas.task import Cell, Scoring, Seeds, Weights
+from tabsweep.workers import process
+from tabsweep.workers.runner import Records, Runner
 
 # An actor hands back what it has after this long, so a kill costs little and progress is smooth.
 BATCH_SECONDS = 1.0
@@ -37,7 +38,7 @@ class Setup:
     environment: dict[str, str]
 
 
-class Worker:
+class Actor:
     def __init__(self, setup: Setup, objects: dict[str, Any]) -> None:
         """`objects` refers to datasets and checkpoints by checksum: no shared disk is needed."""
         os.environ.update(setup.environment)
@@ -85,24 +86,3 @@ class Worker:
             process.release_free_memory()
             self._next_release = started + RELEASE_EVERY_S
         return records.tables(self.setup.schemas), count, time.perf_counter() - started
-
-
-def actor_class() -> Any:
-    """Ray puts the user's folder first on an actor's path, where a workers.py would hide ours.
-
-    A local class travels by value, so it starts without importing us by name; it then imports
-    the front package, which binds the inner names to our own code.
-    """
-
-    class Actor:
-        def __init__(self, setup: bytes, objects: dict[str, object]) -> None:
-            from importlib import import_module
-            from pickle import loads
-
-            import_module("tabsweep")
-            self.worker = import_module("workers.actor").Worker(loads(setup), objects)
-
-        def call(self, method: str, *arguments: Any) -> Any:
-            return getattr(self.worker, method)(*arguments)
-
-    return ray.remote(Actor)

@@ -6,8 +6,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from schemas.result import Floats, Integers
-from workers.registry import adjustment
+from tabsweep.schemas.result import Floats, Integers
+from tabsweep.workers.registry import adjustment
 
 EM_TOLERANCE = 1e-8
 EM_MAX_STEPS = 10_000

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from schemas.errors import Skip
-from schemas.result import Floats, Integers
-from schemas.task import Cell, Component
-from workers import registry
-from workers.data import Pool
-from workers.failures import blamed_on, checked_positions
-from workers.metrics import ranking_metrics
-from workers.selectors.retrieval import Group
-from workers.shift import class_quotas, shifted_pool
-from workers.split import Split
+from tabsweep.schemas.errors import Skip
+from tabsweep.schemas.result import Floats, Integers
+from tabsweep.schemas.task import Cell, Component
+from tabsweep.workers import registry
+from tabsweep.workers.data import Pool
+from tabsweep.workers.failures import blamed_on, checked_positions
+from tabsweep.workers.metrics import ranking_metrics
+from tabsweep.workers.selectors.retrieval import Group
+from tabsweep.workers.shift import class_quotas, shifted_pool
+from tabsweep.workers.split import Split
 
 # Probabilities for the second set of dataset rows, given the first as the context.
 Predict = Callable[[Integers, Integers], Floats]

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from schemas.result import Floats, Integers
-from schemas.task import digest
+from tabsweep.schemas.identity import digest
+from tabsweep.schemas.result import Floats, Integers
 
 
 @dataclass(frozen=True)

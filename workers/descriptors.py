@@ -3,10 +3,10 @@
 import numpy as np
 import scipy
 
-from schemas.result import Floats
-from workers.data import Pool
-from workers.kernels import at_most, bandwidth, mean_similarity, squared_distances
-from workers.registry import descriptor
+from tabsweep.schemas.result import Floats
+from tabsweep.workers.data import Pool
+from tabsweep.workers.kernels import at_most, bandwidth, mean_similarity, squared_distances
+from tabsweep.workers.registry import descriptor
 
 RIDGE = 0.001
 EXACT_DIVERSITY_ROWS = 5_000

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from schemas.result import Floats
+from tabsweep.schemas.result import Floats
 
 
 def encoded_width(levels: tuple[int, ...]) -> int:

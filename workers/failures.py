@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from schemas.errors import Skip
-from schemas.result import Floats, Integers
-from schemas.task import Component
+from tabsweep.schemas.errors import Skip
+from tabsweep.schemas.result import Floats, Integers
+from tabsweep.schemas.task import Component
 
 
 class ComponentError(Exception):

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from schemas.result import Floats
+from tabsweep.schemas.result import Floats
 
 BLOCK_ROWS = 256
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from schemas.result import Floats, Integers
-from workers.adjustments import ContextLabels
-from workers.data import class_mix
-from workers.registry import metric
+from tabsweep.schemas.result import Floats, Integers
+from tabsweep.workers.adjustments import ContextLabels
+from tabsweep.workers.data import class_mix
+from tabsweep.workers.registry import metric
 
 CONFIDENCE_BINS = 15
 LOG_LOSS_CLIP = 1e-15

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from schemas.result import Integers
-from workers.registry import perturbation
+from tabsweep.schemas.result import Integers
+from tabsweep.workers.registry import perturbation
 
 
 @perturbation("none")

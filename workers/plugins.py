@@ -13,7 +13,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from schemas.task import PluginFiles, digest
+from tabsweep.schemas.identity import digest
+from tabsweep.schemas.plugin import PluginFiles
 
 _modules: dict[str, ModuleType] = {}
 

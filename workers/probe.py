@@ -6,10 +6,10 @@ import time
 from dataclasses import dataclass
 from functools import cache
 
-from schemas.task import Cell, Scoring, Seeds
-from workers.data import Dataset
-from workers.process import dedicate, loading
-from workers.runner import Records, Runner
+from tabsweep.schemas.task import Cell, Scoring, Seeds
+from tabsweep.workers.data import Dataset
+from tabsweep.workers.process import dedicate, loading
+from tabsweep.workers.runner import Records, Runner
 
 _datasets: dict[str, Dataset] = {}
 

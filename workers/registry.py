@@ -8,9 +8,9 @@ from functools import cache, cached_property
 from importlib.metadata import entry_points
 from typing import Any, NamedTuple, TypeVar
 
-from schemas.errors import InputError, unknown
-from schemas.task import Component
-from workers.plugins import import_target
+from tabsweep.schemas.errors import InputError, unknown
+from tabsweep.schemas.task import Component
+from tabsweep.workers.plugins import import_target
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,13 +26,15 @@ class Kind(NamedTuple):
 
 KINDS = {
     "method": Kind(
-        "workers.selectors", ("pool", "k", "rng"), ("seed", "queries", "predict", "score")
+        "tabsweep.workers.selectors", ("pool", "k", "rng"), ("seed", "queries", "predict", "score")
     ),
-    "perturbation": Kind("workers.perturbations", ("rows", "rng")),
-    "adjustment": Kind("workers.adjustments", ("proba", "context"), ("held_out", "test_mix")),
-    "metric": Kind("workers.metrics", ("y", "proba"), ("context", "positive")),
-    "descriptor": Kind("workers.descriptors", ("context", "train")),
-    "model": Kind("workers.models", (), ("weights", "device")),
+    "perturbation": Kind("tabsweep.workers.perturbations", ("rows", "rng")),
+    "adjustment": Kind(
+        "tabsweep.workers.adjustments", ("proba", "context"), ("held_out", "test_mix")
+    ),
+    "metric": Kind("tabsweep.workers.metrics", ("y", "proba"), ("context", "positive")),
+    "descriptor": Kind("tabsweep.workers.descriptors", ("context", "train")),
+    "model": Kind("tabsweep.workers.models", (), ("weights", "device")),
 }
 # These two are made from test labels, so asking for one makes a component an oracle.
 ORACLE_OFFERS = frozenset({"score", "test_mix"})

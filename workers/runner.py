@@ -14,16 +14,16 @@ from typing import Any
 
 import pyarrow as pa
 
-from schemas.errors import Skip
-from schemas.result import Prediction
-from schemas.task import Cell, Component, Scoring, Seeds, Weights
-from workers.data import Dataset
-from workers.failures import ComponentError, blamed_on, cause
-from workers.models import load_model
-from workers.models.base import Model
-from workers.scoring import extra_descriptors, score
-from workers.split import Split, split_rows
-from workers.task import run_task
+from tabsweep.schemas.errors import Skip
+from tabsweep.schemas.result import Prediction
+from tabsweep.schemas.task import Cell, Component, Scoring, Seeds, Weights
+from tabsweep.workers.data import Dataset
+from tabsweep.workers.failures import ComponentError, blamed_on, cause
+from tabsweep.workers.models import load_model
+from tabsweep.workers.models.base import Model
+from tabsweep.workers.scoring import extra_descriptors, score
+from tabsweep.workers.split import Split, split_rows
+from tabsweep.workers.task import run_task
 
 
 def as_table(rows: Sequence[Mapping[str, Any]], schema: pa.Schema) -> pa.Table:

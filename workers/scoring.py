@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from schemas.result import Floats, Integers, Prediction
-from schemas.task import Component, Scoring
-from workers import registry
-from workers.adjustments import ContextLabels, HeldOut
-from workers.data import class_mix
-from workers.failures import blamed_on, checked_probabilities
-from workers.metrics import standard_metrics
-from workers.split import Split
+from tabsweep.schemas.result import Floats, Integers, Prediction
+from tabsweep.schemas.task import Component, Scoring
+from tabsweep.workers import registry
+from tabsweep.workers.adjustments import ContextLabels, HeldOut
+from tabsweep.workers.data import class_mix
+from tabsweep.workers.failures import blamed_on, checked_probabilities
+from tabsweep.workers.metrics import standard_metrics
+from tabsweep.workers.split import Split
 
 
 def needs_held_out(scoring: Scoring) -> bool:

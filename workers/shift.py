@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from schemas.errors import Skip
-from schemas.result import Floats, Integers
-from workers.data import Pool
+from tabsweep.schemas.errors import Skip
+from tabsweep.schemas.result import Floats, Integers
+from tabsweep.workers.data import Pool
 
 MIN_ROWS_PER_CLASS = 10
 

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from schemas.errors import Skip
-from schemas.result import Floats, Integers
-from workers.data import Dataset, Pool
-from workers.encoding import Encoder
-from workers.seeding import reseeded
+from tabsweep.schemas.errors import Skip
+from tabsweep.schemas.result import Floats, Integers
+from tabsweep.workers.data import Dataset, Pool
+from tabsweep.workers.encoding import Encoder
+from tabsweep.workers.seeding import reseeded
 
 
 def split_rows(dataset: Dataset, test_size: float, seed: int) -> tuple[Integers, Integers]:

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from schemas.errors import Skip
-from schemas.result import DESCRIPTORS, Floats, Integers, Prediction
-from schemas.task import Cell, Component, Seeds
-from workers import descriptors
-from workers.context import build_contexts
-from workers.failures import blamed_on, checked_probabilities
-from workers.models.base import Model, Request
-from workers.scoring import mean_over_groups
-from workers.selectors.retrieval import Group
-from workers.split import Split
+from tabsweep.schemas.errors import Skip
+from tabsweep.schemas.result import DESCRIPTORS, Floats, Integers, Prediction
+from tabsweep.schemas.task import Cell, Component, Seeds
+from tabsweep.workers import descriptors
+from tabsweep.workers.context import build_contexts
+from tabsweep.workers.failures import blamed_on, checked_probabilities
+from tabsweep.workers.models.base import Model, Request
+from tabsweep.workers.scoring import mean_over_groups
+from tabsweep.workers.selectors.retrieval import Group
+from tabsweep.workers.split import Split
 
 HELD_OUT_FOLDS = 5
 

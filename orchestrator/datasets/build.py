@@ -4,13 +4,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orchestrator.datasets import columns, numbers
-from orchestrator.datasets.columns import Feature, in_column
-from orchestrator.datasets.table import Column, Table
-from schemas.errors import InputError
-from schemas.job import DatasetSpec
-from workers.data import Dataset
-from workers.encoding import encoded_width
+from tabsweep.orchestrator.datasets import columns, numbers
+from tabsweep.orchestrator.datasets.columns import Feature, in_column
+from tabsweep.orchestrator.datasets.table import Column, Table
+from tabsweep.schemas.dataset import DatasetSpec
+from tabsweep.schemas.errors import InputError
+from tabsweep.workers.data import Dataset
+from tabsweep.workers.encoding import encoded_width
 
 MAX_COLUMNS = 20_000
 MAX_CELLS = 250_000_000

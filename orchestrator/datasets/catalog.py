@@ -10,15 +10,15 @@ from typing import Any
 import platformdirs
 import pyarrow as pa
 
-from orchestrator.datasets import openml_client
-from orchestrator.datasets.build import build_dataset, stacked
-from orchestrator.datasets.directory import DataDirectory, write_atomically
-from orchestrator.datasets.files import from_frame, read_file
-from orchestrator.datasets.openml_client import Unavailable
-from orchestrator.datasets.table import Table
-from schemas.errors import InputError, unknown
-from schemas.job import DatasetSpec
-from workers.data import Dataset
+from tabsweep.orchestrator.datasets import openml_client
+from tabsweep.orchestrator.datasets.build import build_dataset, stacked
+from tabsweep.orchestrator.datasets.directory import DataDirectory, write_atomically
+from tabsweep.orchestrator.datasets.files import from_frame, read_file
+from tabsweep.orchestrator.datasets.openml_client import Unavailable
+from tabsweep.orchestrator.datasets.table import Table
+from tabsweep.schemas.dataset import DatasetSpec
+from tabsweep.schemas.errors import InputError, unknown
+from tabsweep.workers.data import Dataset
 
 BUILT_IN = {"iris": "iris", "wine": "wine", "wdbc": "breast_cancer", "digits": "digits"}
 SCHEMES = ("openml", "openml-task", "openml-suite", "builtin")

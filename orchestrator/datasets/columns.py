@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orchestrator.datasets import dates, numbers
-from orchestrator.datasets.table import Column
-from schemas.errors import InputError
-from schemas.job import DatasetSpec
-from schemas.result import Floats
+from tabsweep.orchestrator.datasets import dates, numbers
+from tabsweep.orchestrator.datasets.table import Column
+from tabsweep.schemas.dataset import DatasetSpec
+from tabsweep.schemas.errors import InputError
+from tabsweep.schemas.result import Floats
 
 MISSING = ("n/a", "#n/a", "n.a.", "nan", "null", "(null)", "?", "<na>", "nat", "\\n", "#null!")
 # These are real values in some columns of words, but never among numbers or dates.

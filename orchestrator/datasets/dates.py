@@ -4,8 +4,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orchestrator.datasets.table import Column
-from schemas.errors import InputError
+from tabsweep.orchestrator.datasets.table import Column
+from tabsweep.schemas.errors import InputError
 
 _TIME = r"(?:,?[ T]\d{1,2}:\d\d.*)?$"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"

@@ -8,9 +8,9 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from orchestrator.datasets.table import HEADER_SEARCH_ROWS, Table, header_row, no_header
-from schemas.errors import InputError
-from schemas.job import DatasetSpec
+from tabsweep.orchestrator.datasets.table import HEADER_SEARCH_ROWS, Table, header_row, no_header
+from tabsweep.schemas.dataset import DatasetSpec
+from tabsweep.schemas.errors import InputError
 
 SEPARATORS = ",;\t|"
 

@@ -14,8 +14,8 @@ import pyarrow as pa
 from filelock import FileLock
 from pyarrow import csv as arrow_csv
 
-from orchestrator.datasets.table import Table
-from schemas.errors import InputError
+from tabsweep.orchestrator.datasets.table import Table
+from tabsweep.schemas.errors import InputError
 
 INDEX_COLUMNS = (
     "id",

@@ -5,10 +5,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from orchestrator.datasets.delimited import read_delimited
-from orchestrator.datasets.table import Table, header_row, no_header
-from schemas.errors import InputError, unknown
-from schemas.job import DatasetSpec
+from tabsweep.orchestrator.datasets.delimited import read_delimited
+from tabsweep.orchestrator.datasets.table import Table, header_row, no_header
+from tabsweep.schemas.dataset import DatasetSpec
+from tabsweep.schemas.errors import InputError, unknown
 
 MAX_FILE_BYTES = 2 * 2**30
 

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orchestrator.datasets.table import Column
+from tabsweep.orchestrator.datasets.table import Column
 
 _CURRENCY = r"(?:[$€£¥₹]|\b(?:USD|EUR|GBP|CHF)\b)"
 _PATTERNS = {

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from orchestrator.datasets.directory import DataDirectory
-from orchestrator.datasets.files import read_arff
-from schemas.errors import InputError
-from schemas.job import DatasetSpec
+from tabsweep.orchestrator.datasets.directory import DataDirectory
+from tabsweep.orchestrator.datasets.files import read_arff
+from tabsweep.schemas.dataset import DatasetSpec
+from tabsweep.schemas.errors import InputError
 
 RETRY_DELAYS_S = (1, 3, 9)
 # OpenML's codes for a dataset, task or suite that does not exist or is private.

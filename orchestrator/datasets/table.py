@@ -9,7 +9,7 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemas.errors import InputError, unknown
+from tabsweep.schemas.errors import InputError, unknown
 
 HEADER_SEARCH_ROWS = 50
 Column: TypeAlias = pa.ChunkedArray

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workers.actor import BATCH_SECONDS, Assignment
+from tabsweep.workers.actor import BATCH_SECONDS, Assignment
 
 MAX_BATCH = 4_000
 MIN_SCOUTS = 12

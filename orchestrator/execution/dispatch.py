@@ -6,15 +6,15 @@ from functools import cache
 import numpy as np
 import ray
 
-from orchestrator.execution import capacity
-from orchestrator.execution.backlog import Backlog
-from orchestrator.execution.pool import Pool, Tables
-from orchestrator.execution.session import Session
-from orchestrator.planning.grid import Plan
-from orchestrator.store.writer import table_schemas
-from schemas.errors import InputError
-from workers.actor import Assignment, Setup
-from workers.models import uses_gpu
+from tabsweep.orchestrator.execution import capacity
+from tabsweep.orchestrator.execution.backlog import Backlog
+from tabsweep.orchestrator.execution.pool import Pool, Tables
+from tabsweep.orchestrator.execution.session import Session
+from tabsweep.orchestrator.planning.grid import Plan
+from tabsweep.orchestrator.store.writer import table_schemas
+from tabsweep.schemas.errors import InputError
+from tabsweep.workers.actor import Assignment, Setup
+from tabsweep.workers.models import uses_gpu
 
 
 def _assignments(plan: Plan, keys: list[int]) -> dict[int, Assignment]:

@@ -1,7 +1,6 @@
 """An elastic pool of actors of one shape, working through a backlog."""
 
 import math
-import pickle
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -11,13 +10,13 @@ import pyarrow as pa
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from orchestrator.execution import capacity
-from orchestrator.execution.backlog import Backlog, Batch
-from schemas.errors import TabsweepError
-from schemas.job import Resources
-from workers import process
-from workers.actor import BATCH_SECONDS, Setup, actor_class
-from workers.runner import Records
+from tabsweep.orchestrator.execution import capacity
+from tabsweep.orchestrator.execution.backlog import Backlog, Batch
+from tabsweep.schemas.errors import TabsweepError
+from tabsweep.schemas.job import Resources
+from tabsweep.workers import process
+from tabsweep.workers.actor import BATCH_SECONDS, Actor, Setup
+from tabsweep.workers.runner import Records
 
 LOAD_TIMEOUT_S = 600
 GRACE_S = 5
@@ -54,7 +53,7 @@ class Pool:
         self.resources, self.say = resources, say
         self.members: list[Member] = []
         self.refused: dict[str, str] = {}
-        self._class, self._versions = actor_class(), process.versions(setup.libraries)
+        self._class, self._versions = ray.remote(Actor), process.versions(setup.libraries)
         self._next_resize, self._last_alive = 0.0, time.monotonic()
         self._failed_starts = 0
 
@@ -105,8 +104,8 @@ class Pool:
         options = capacity.as_options(self.shape)
         if self.refused:
             options["label_selector"] = {"ray.io/node-id": f"!in({','.join(self.refused)})"}
-        handle = self._class.options(**options).remote(pickle.dumps(self.setup), self.objects)
-        self.members.append(Member(handle, call=handle.call.remote("introduce")))
+        handle = self._class.options(**options).remote(self.setup, self.objects)
+        self.members.append(Member(handle, call=handle.introduce.remote()))
 
     def _dispatch(self) -> None:
         for member in self.members:
@@ -122,9 +121,9 @@ class Pool:
             member.loading = cell.model.digest not in member.models
             if member.loading:
                 member.models.add(cell.model.digest)
-                member.call, limit = member.handle.call.remote("load", cell), float(LOAD_TIMEOUT_S)
+                member.call, limit = member.handle.load.remote(cell), float(LOAD_TIMEOUT_S)
             else:
-                member.call = member.handle.call.remote("run", assignments, batch.tasks)
+                member.call = member.handle.run.remote(assignments, batch.tasks)
                 # The task and each scoring by a plugin have a time limit each.
                 steps = 1 + sum(bool(one.adjustment.plugin or one.metrics) for one in scorings)
                 limit = BATCH_SECONDS + steps * self.setup.timeout_s + GRACE_S

@@ -17,7 +17,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from schemas.errors import InputError
+from tabsweep.schemas.errors import InputError
 
 # Ray reads its token once in each process, so every local cluster of ours gets the same one.
 _TOKEN = secrets.token_hex(32)
@@ -133,7 +133,7 @@ def _local_ray() -> Iterator[dict[str, str]]:
     # A CPU build of torch cannot use the GPU that Ray would find.
     gpus = 0 if version("torch").endswith("+cpu") else None
     with loopback_only() as folder, ExitStack() as after_shutdown:
-        from orchestrator.execution.head import lean_head
+        from tabsweep.orchestrator.execution.head import lean_head
 
         with (
             lean_head(),

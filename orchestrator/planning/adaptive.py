@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from orchestrator.planning.grid import Plan, PlannedCell
-from orchestrator.store.database import Connection
-from schemas.job import AdaptiveSeeds
+from tabsweep.orchestrator.planning.grid import Plan, PlannedCell
+from tabsweep.orchestrator.store.database import Connection
+from tabsweep.schemas.job import AdaptiveSeeds
 
 PILOT = " (pilot)"
 # With fewer, the skew of real AUCs costs a t interval its coverage.

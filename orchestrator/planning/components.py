@@ -9,14 +9,15 @@ from typing import Any
 
 from pydantic import ConfigDict, ValidationError, create_model
 
-from orchestrator.planning.job_file import explain
-from orchestrator.planning.plugin_files import locate
-from orchestrator.weights import WeightsMissing, find_weights
-from schemas.errors import InputError
-from schemas.job import ComponentSpec
-from schemas.task import Component, digest
-from workers import registry
-from workers.failures import cause
+from tabsweep.orchestrator.planning.job_file import explain
+from tabsweep.orchestrator.planning.plugin_files import locate
+from tabsweep.orchestrator.weights import WeightsMissing, find_weights
+from tabsweep.schemas.errors import InputError
+from tabsweep.schemas.identity import digest
+from tabsweep.schemas.job import ComponentSpec
+from tabsweep.schemas.task import Component
+from tabsweep.workers import registry
+from tabsweep.workers.failures import cause
 
 
 def settable(

@@ -1,6 +1,5 @@
 """Forecasts a plan's time and memory on this machine, from stored timings and a short probe."""
 
-import importlib
 import multiprocessing
 import os
 import time
@@ -11,13 +10,13 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
-from orchestrator.planning.grid import Plan
-from orchestrator.store.database import Connection
-from schemas.task import Cell
-from workers import registry
-from workers.encoding import encoded_width
-from workers.probe import Timing, probe
-from workers.task import HELD_OUT_FOLDS
+from tabsweep.orchestrator.planning.grid import Plan
+from tabsweep.orchestrator.store.database import Connection
+from tabsweep.schemas.task import Cell
+from tabsweep.workers import registry
+from tabsweep.workers.encoding import encoded_width
+from tabsweep.workers.probe import Timing, probe
+from tabsweep.workers.task import HELD_OUT_FOLDS
 
 PROBE_S = 15
 LOAD_LIMIT_S = 120
@@ -102,7 +101,7 @@ def _probe(plan: Plan, cells: list[Cell]) -> dict[str, Timing]:
     loaded: set[str] = set()
     scorings = plan.scorings_by_cell()
     context = multiprocessing.get_context("spawn")
-    with context.Pool(1, importlib.import_module, ("tabsweep",)) as pool:
+    with context.Pool(1) as pool:
         for cell in _cells_to_probe(plan, cells):
             limit = 2 * PROBE_S + (0 if cell.model.digest in loaded else LOAD_LIMIT_S)
             loaded.add(cell.model.digest)

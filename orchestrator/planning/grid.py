@@ -7,20 +7,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from orchestrator.datasets.catalog import Catalog, Source
-from orchestrator.planning.components import Resolver
-from orchestrator.planning.seeds import SeedSet, first_seeds, most_seeds
-from schemas.errors import InputError, Skip, located
-from schemas.job import ComponentSpec, Job, Sweep
-from schemas.result import DESCRIPTORS, METRICS
-from schemas.task import Cell, Component, Scoring, digest
-from workers import registry
-from workers.context import check_size
-from workers.data import Dataset
-from workers.encoding import encoded_width
-from workers.models import uses_gpu
-from workers.scoring import needs_held_out
-from workers.split import training_size
+from tabsweep.orchestrator.datasets.catalog import Catalog, Source
+from tabsweep.orchestrator.planning.components import Resolver
+from tabsweep.orchestrator.planning.seeds import SeedSet, first_seeds, most_seeds
+from tabsweep.schemas.axes import AXES
+from tabsweep.schemas.errors import InputError, Skip, located
+from tabsweep.schemas.identity import digest
+from tabsweep.schemas.job import ComponentSpec, Job, Sweep
+from tabsweep.schemas.measures import STANDARD_MEASURES, Measure
+from tabsweep.schemas.result import DESCRIPTORS, METRICS
+from tabsweep.schemas.task import Cell, Component, Condition, Scoring
+from tabsweep.workers import registry
+from tabsweep.workers.context import check_size
+from tabsweep.workers.data import Dataset
+from tabsweep.workers.encoding import encoded_width
+from tabsweep.workers.models import uses_gpu
+from tabsweep.workers.scoring import needs_held_out
+from tabsweep.workers.split import training_size
 
 MAX_TASKS = 10_000_000
 MAX_CELLS = 250_000
@@ -60,6 +63,16 @@ class PlannedCell:
             "perturbation": self.cell.perturbation.label,
         }
 
+    def levels(self, scoring: Scoring) -> dict[str, Any]:
+        """Its level on every axis."""
+        condition = Condition(self.dataset, self.cell, scoring)
+        return {name: axis.level_of(condition) for name, axis in AXES.items()}
+
+    @property
+    def split_identity(self) -> str:
+        """Equal for cells that, given one seed, have the same training and test rows."""
+        return digest(self.cell.dataset, self.cell.test_size)
+
     def is_oracle(self, scoring: Scoring) -> bool:
         used = [scoring.adjustment, *([self.cell.selector] if self.cell.k else [])]
         return any(registry.entry(component).is_oracle for component in used)
@@ -92,6 +105,12 @@ class Plan:
         return digest(
             cells, [source.data and source.data.classes for source in self.sources.values()]
         )
+
+    def measures(self, sweep: str) -> dict[str, Measure]:
+        """Every measure that this sweep's results will have, by name."""
+        scoring = next(planned for planned in self.cells if planned.sweep == sweep).scorings[0]
+        extras = scoring.metrics + scoring.descriptors
+        return STANDARD_MEASURES | {one.label: Measure(one.label, one.kind) for one in extras}
 
     def models(self) -> list[Component]:
         return list(

@@ -13,16 +13,17 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
-from schemas import job as shapes
-from schemas.errors import InputError, Location, unknown
-from schemas.job import Job
+from tabsweep.schemas import job as shapes
+from tabsweep.schemas.dataset import DatasetSpec
+from tabsweep.schemas.errors import InputError, Location, unknown
+from tabsweep.schemas.job import Job
 
 MAX_BYTES = 2**20
 MAX_VALUES = 200_000
 MAX_DEPTH = 30
 # The shape of the mapping that stands under each key.
 SHAPES: dict[str | int, type[BaseModel]] = {
-    "datasets": shapes.DatasetSpec,
+    "datasets": DatasetSpec,
     "split": shapes.SplitSpec,
     "resources": shapes.Resources,
     "claims": shapes.Claim,

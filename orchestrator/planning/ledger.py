@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.planning.grid import Plan
-from orchestrator.store.database import Connection, script
-from orchestrator.store.writer import Store
+from tabsweep.orchestrator.planning.grid import Plan
+from tabsweep.orchestrator.store.database import Connection, script
+from tabsweep.orchestrator.store.writer import Store
 
 CHUNK_TASKS = 100_000
 TASK_COLUMNS = ("cell", "task_id", "held_out_id", "seed", "split_seed", "model_seed")

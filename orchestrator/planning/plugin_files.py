@@ -8,10 +8,8 @@ from collections.abc import Iterator
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
-from schemas.errors import InputError
-from schemas.task import PluginFiles
-
-OUR_PACKAGES = ("tabsweep", "orchestrator", "workers", "schemas")
+from tabsweep.schemas.errors import InputError
+from tabsweep.schemas.plugin import PluginFiles
 
 
 def _source(path: Path) -> str:
@@ -45,14 +43,8 @@ def _with_imports(entry: Path, root: Path) -> PluginFiles:
         if (name := path.relative_to(root).as_posix()) not in files:
             files[name] = _source(path)
             for module in _imports(path, root):
-                top = module.partition(".")[0]
-                local = list(_files_of(module, root))
-                if top not in OUR_PACKAGES:
-                    waiting += local
-                elif local and root != Path(__file__).parents[2]:
-                    raise InputError(
-                        f"{name} imports a local {top!r}, a name of tabsweep's. Rename it."
-                    )
+                if module.partition(".")[0] != "tabsweep":
+                    waiting += _files_of(module, root)
     return PluginFiles(str(root), entry.relative_to(root).as_posix(), files)
 
 

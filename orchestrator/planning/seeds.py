@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from schemas.job import AdaptiveSeeds, CrossedSeeds, SeedRange, Seeds, Sweep
-from schemas.task import digest
+from tabsweep.schemas.identity import digest
+from tabsweep.schemas.job import AdaptiveSeeds, CrossedSeeds, SeedRange, Seeds, Sweep
 
 
 @dataclass(frozen=True)

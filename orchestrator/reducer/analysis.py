@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import pandas as pd
 
-from orchestrator.store.database import Connection
-from schemas.result import AXES
+from tabsweep.orchestrator.store.database import Connection
+from tabsweep.schemas.result import AXES
 
 Axis = Literal["dataset", "model", "method", "k", "beta", "perturbation", "adjustment"]
 Keys = dict[str, Any]

@@ -7,10 +7,10 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from orchestrator.store.database import Connection, literal
-from orchestrator.store.reader import ask, read_empty
-from schemas.errors import InputError, located
-from schemas.job import Claim, Expectation, Job
+from tabsweep.orchestrator.store.database import Connection, literal
+from tabsweep.orchestrator.store.reader import ask, read_empty
+from tabsweep.schemas.errors import InputError, located
+from tabsweep.schemas.job import Claim, Expectation, Job
 
 # A job file may come from a stranger, so its SQL gets no access to files or the network.
 NO_OUTSIDE_ACCESS = "SET enable_external_access = false"

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from orchestrator.reducer.stability import t_quantile
-from schemas.result import Floats
+from tabsweep.orchestrator.reducer.stability import t_quantile
+from tabsweep.schemas.result import Floats
 
 RESAMPLES = 5_000
 MIN_DATASETS_FOR_WILCOXON = 6

@@ -5,7 +5,7 @@ import io
 from pathlib import Path
 from typing import Any
 
-from schemas.errors import InputError, unknown
+from tabsweep.schemas.errors import InputError, unknown
 
 TYPES = {
     **dict.fromkeys(("source", "sweep", "analysis", "variant", "metric", "beside"), str),

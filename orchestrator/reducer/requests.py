@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from orchestrator.planning.components import checked_parameters, settable
-from orchestrator.planning.grid import Plan
-from orchestrator.reducer import analyses
-from orchestrator.reducer.analysis import (
+from tabsweep.orchestrator.planning.components import checked_parameters, settable
+from tabsweep.orchestrator.planning.grid import Plan
+from tabsweep.orchestrator.reducer import analyses
+from tabsweep.orchestrator.reducer.analysis import (
     ANALYSES,
     NULL_STAND_INS,
     Estimate,
@@ -18,10 +18,10 @@ from orchestrator.reducer.analysis import (
     level_name,
     listed,
 )
-from orchestrator.store.database import Connection
-from schemas.errors import InputError, Location, located, unknown
-from schemas.job import AnalysisSpec, ComponentSpec, Job
-from schemas.result import AXES, DESCRIPTORS, METRICS
+from tabsweep.orchestrator.store.database import Connection
+from tabsweep.schemas.errors import InputError, Location, located, unknown
+from tabsweep.schemas.job import AnalysisSpec, ComponentSpec, Job
+from tabsweep.schemas.result import AXES, DESCRIPTORS, METRICS
 
 __all__ = ["ANALYSES", "Request", "analyses", "requests_of"]
 
@@ -122,7 +122,7 @@ class Request:
         uses = {*keys.items(), *((axis, estimate.baseline) for axis in ("method", "adjustment"))}
         pooled = {axis for axis, _ in oracles} - keys.keys()
         return (
-            vars(estimate)
+            {name: value for name, value in vars(estimate).items() if name not in ("keys", "part")}
             | {
                 axis: None if value == NULL_STAND_INS.get(axis) else value
                 for axis, value in keys.items()

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import stdtrit
 
-from orchestrator.store.database import Connection
-from schemas.result import AXES, METRICS, Floats
+from tabsweep.orchestrator.store.database import Connection
+from tabsweep.schemas.result import AXES, METRICS, Floats
 
 RESAMPLES = 1_000
 # Past this many draws, resample this many and shrink the interval by the square-root law.

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from orchestrator.reducer.analysis import listed
-from orchestrator.reducer.requests import COLUMNS, Request
-from orchestrator.report import plots, special_plots
-from orchestrator.report.plots import Plot
-from orchestrator.report.rendering import render
-from orchestrator.report.tables import Row, Table, metric_name, pivot
-from orchestrator.store.database import Connection, literal
-from orchestrator.store.reader import records
+from tabsweep.orchestrator.reducer.analysis import listed
+from tabsweep.orchestrator.reducer.requests import COLUMNS, Request
+from tabsweep.orchestrator.report import plots, special_plots
+from tabsweep.orchestrator.report.plots import Plot
+from tabsweep.orchestrator.report.rendering import render
+from tabsweep.orchestrator.report.tables import Row, Table, metric_name, pivot
+from tabsweep.orchestrator.store.database import Connection, literal
+from tabsweep.orchestrator.store.reader import records
 
 SIGNED = "+.3f"
 # Past this many rows, datasets go to a closed table, unless there are published figures to see.

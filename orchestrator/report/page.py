@@ -8,13 +8,13 @@ from pathlib import Path
 
 import matplotlib
 
-from orchestrator.report.plots import STYLE, Plot
-from orchestrator.report.rendering import render, slug
-from orchestrator.report.sections import JobReport, job_report
-from orchestrator.report.tables import MAX_CELLS, Table
-from orchestrator.store.reader import read
-from orchestrator.text import write_csv
-from schemas.errors import InputError
+from tabsweep.orchestrator.report.plots import STYLE, Plot
+from tabsweep.orchestrator.report.rendering import render, slug
+from tabsweep.orchestrator.report.sections import JobReport, job_report
+from tabsweep.orchestrator.report.tables import MAX_CELLS, Table
+from tabsweep.orchestrator.store.reader import read
+from tabsweep.orchestrator.text import write_csv
+from tabsweep.schemas.errors import InputError
 
 
 def _as_csv(table: Table) -> str:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
-from orchestrator.report.tables import Row, heading, label, varying
+from tabsweep.orchestrator.report.tables import Row, heading, label, varying
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers. Markers repeat the code.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C8C8C")

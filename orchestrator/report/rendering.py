@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from orchestrator.store.database import literal
+from tabsweep.orchestrator.store.database import literal
 
 TEX = {
     **{char: "\\" + char for char in "&%$#_{}"},
@@ -21,7 +21,7 @@ def tex(text: object) -> str:
 
 
 _environment = Environment(
-    loader=PackageLoader("orchestrator.report"),
+    loader=PackageLoader("tabsweep.orchestrator.report"),
     autoescape=select_autoescape(["html"]),
     undefined=StrictUndefined,
     trim_blocks=True,

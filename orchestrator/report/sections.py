@@ -1,20 +1,26 @@
 """A job's part of the page: what ran, its claims, each sweep, and its failures."""
 
-import json
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from orchestrator.reducer.requests import ANALYSES, requests_of
-from orchestrator.report import special_plots
-from orchestrator.report.exhibits import EXHIBITS, MAX_OPEN_ROWS, Exhibit, Section, for_figures
-from orchestrator.report.rendering import render
-from orchestrator.report.tables import Cell, Row, Table, number, plain_table
-from orchestrator.store import status
-from orchestrator.store.database import Connection, literal
-from orchestrator.store.reader import records
-from orchestrator.weights import MINI_DESCRIPTION
-from schemas.job import Job
+from tabsweep.orchestrator.reducer.requests import ANALYSES, requests_of
+from tabsweep.orchestrator.report import special_plots
+from tabsweep.orchestrator.report.exhibits import (
+    EXHIBITS,
+    MAX_OPEN_ROWS,
+    Exhibit,
+    Section,
+    for_figures,
+)
+from tabsweep.orchestrator.report.rendering import render
+from tabsweep.orchestrator.report.tables import Cell, Row, Table, number, plain_table
+from tabsweep.orchestrator.store import status
+from tabsweep.orchestrator.store.current import current_job
+from tabsweep.orchestrator.store.database import Connection, literal
+from tabsweep.orchestrator.store.reader import records
+from tabsweep.schemas.job import Job
+from tabsweep.schemas.weights import MINI_DESCRIPTION
 
 STABILITY_COLUMNS = {
     "mean": "s.mean AS estimate, s.ci_low, s.ci_high, s.n, s.ci_kind AS note",
@@ -37,7 +43,7 @@ class JobReport:
 def job_report(database: Connection, name: str) -> JobReport:
     """`database` is a view of this job alone."""
     [run] = records(database, "FROM runs WHERE job = ? ORDER BY run_id DESC LIMIT 1", [name])
-    job = Job.model_validate(json.loads(run["spec"]))
+    job = current_job(database)
     progress, causes = status.progress(database), status.causes(database)
     what_ran = Section("What ran", level=2)
     models = _add_plain(what_ran, "Models and weights", database, render("models.sql", job=name))

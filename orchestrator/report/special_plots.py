@@ -5,8 +5,8 @@ import math
 import numpy as np
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 
-from orchestrator.reducer.inference import over_datasets
-from orchestrator.report.plots import (
+from tabsweep.orchestrator.reducer.inference import over_datasets
+from tabsweep.orchestrator.report.plots import (
     AXIS_TITLES,
     MAX_SERIES,
     Canvas,
@@ -19,8 +19,8 @@ from orchestrator.report.plots import (
     look,
     short,
 )
-from orchestrator.report.tables import Row, heading, label, varying
-from schemas.result import AXES
+from tabsweep.orchestrator.report.tables import Row, heading, label, varying
+from tabsweep.schemas.result import AXES
 
 PLAIN_NUMBER = FuncFormatter(lambda value, _: f"{value:g}")
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from orchestrator.reducer.analysis import level_name
-from orchestrator.reducer.stability import ONE_SPLIT, RESPLITS
-from schemas.result import AXES
+from tabsweep.orchestrator.reducer.analysis import level_name
+from tabsweep.orchestrator.reducer.stability import ONE_SPLIT, RESPLITS
+from tabsweep.schemas.result import AXES
 
 Row = dict[str, Any]
 KEYS = ("dataset", "metric", "term", *AXES[1:], "analysis")

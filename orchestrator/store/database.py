@@ -10,7 +10,7 @@ from pathlib import Path
 
 import duckdb
 
-from schemas.errors import InputError
+from tabsweep.schemas.errors import InputError
 
 FORMAT_VERSION = 1
 Connection = duckdb.DuckDBPyConnection

@@ -9,7 +9,7 @@ from typing import Any
 
 import duckdb
 
-from orchestrator.store.database import (
+from tabsweep.orchestrator.store.database import (
     TABLES,
     Connection,
     FileHeld,
@@ -24,7 +24,7 @@ from orchestrator.store.database import (
     script,
     table_of,
 )
-from schemas.errors import InputError, unknown
+from tabsweep.schemas.errors import InputError, unknown
 
 
 @contextmanager

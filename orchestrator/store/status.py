@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from orchestrator.store.database import Connection
-from orchestrator.store.reader import records
+from tabsweep.orchestrator.store.database import Connection
+from tabsweep.orchestrator.store.reader import records
 
 PROGRESS = """SELECT job, sweep, count(*) AS planned,
        count(*) FILTER (status = 'done') AS done,

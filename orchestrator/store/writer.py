@@ -16,8 +16,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
-from orchestrator.store import reader
-from orchestrator.store.database import (
+from tabsweep.orchestrator.store import reader
+from tabsweep.orchestrator.store.database import (
     TABLES,
     Connection,
     FileHeld,
@@ -32,8 +32,8 @@ from orchestrator.store.database import (
     script,
     table_of,
 )
-from schemas.errors import InputError, TabsweepError
-from workers.runner import as_table
+from tabsweep.schemas.errors import InputError, TabsweepError
+from tabsweep.workers.runner import as_table
 
 # DuckDB fills whatever it is allowed with cached blocks, so start low.
 FIRST_MEMORY_MB = 256
@@ -50,6 +50,11 @@ def table_schemas() -> dict[str, pa.Schema]:
     with connection() as database:
         database.execute(script("tables"))
         return {name: database.sql(f"FROM {name}").to_arrow_table().schema for name in TABLES}
+
+
+def table_from_rows(table: str, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
+    """In the shape of this table of the store."""
+    return as_table(rows, table_schemas()[table])
 
 
 class Store:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.execution.session import loopback_only
+from tabsweep.orchestrator.execution.session import loopback_only
 
 
 class Sink(BaseHTTPRequestHandler):

@@ -8,7 +8,7 @@ from pathlib import Path
 import jsonschema
 from ruamel.yaml import YAML
 
-from orchestrator import weights
+from tabsweep.orchestrator import weights
 from tests.support.helpers import COMMAND, ROOT, cli, count_done, sql, wait_until, write, write_job
 from tests.tabsweep.test_cli import SLOW
 

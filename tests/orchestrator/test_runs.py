@@ -12,9 +12,9 @@ from sklearn import metrics
 from sklearn.datasets import load_breast_cancer
 
 import tabsweep
-from orchestrator import driver, weights
-from orchestrator.merge import merge
-from orchestrator.planning.job_file import job_from_tree
+from tabsweep.orchestrator import driver, weights
+from tabsweep.orchestrator.merge import merge
+from tabsweep.orchestrator.planning.job_file import job_from_tree
 from tests.support.checkpoints import tabicl_checkpoint
 from tests.support.helpers import SMALL, run, write
 
@@ -77,7 +77,7 @@ def test_stored_results_equal_a_plain_tabpfn_classifiers_and_scikit_learns():
 def test_each_actor_loads_its_model_once(tmp_path):
     write("counted.py", f"""
         import os
-        from workers.models.in_context import mini
+        from tabsweep.workers.models.in_context import mini
 
         def model(device):
             with open({str(tmp_path / "loads")!r}, "a") as log:

@@ -14,8 +14,8 @@ import pandas as pd
 import pytest
 
 import tabsweep
-from orchestrator.driver import Options, prepare
-from orchestrator.planning.job_file import load_job
+from tabsweep.orchestrator.driver import Options, prepare
+from tabsweep.orchestrator.planning.job_file import load_job
 
 HERE = Path(__file__).parent
 JOB = "every-kind"

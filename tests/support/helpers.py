@@ -11,12 +11,13 @@ import numpy as np
 import pytest
 
 import tabsweep
-from orchestrator.datasets.catalog import Catalog
-from orchestrator.planning.components import Resolver
-from schemas.job import ComponentSpec, DatasetSpec
-from schemas.task import Cell, Seeds
-from workers.data import Dataset, Pool
-from workers.runner import Runner
+from tabsweep.orchestrator.datasets.catalog import Catalog
+from tabsweep.orchestrator.planning.components import Resolver
+from tabsweep.schemas.dataset import DatasetSpec
+from tabsweep.schemas.job import ComponentSpec
+from tabsweep.schemas.task import Cell, Seeds
+from tabsweep.workers.data import Dataset, Pool
+from tabsweep.workers.runner import Runner
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
@@ -68,7 +69,7 @@ def wait_until(condition, seconds=90):
 
 
 def count_done(db="results.duckdb"):
-    from orchestrator.store.reader import read
+    from tabsweep.orchestrator.store.reader import read
 
     if not Path(db).exists():
         return 0

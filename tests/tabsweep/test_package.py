@@ -26,7 +26,7 @@ def test_the_wheel_runs_the_demo_from_a_folder_with_its_own_workers_and_schemas(
         "text": True,
     }
     where = subprocess.run(
-        [sys.executable, "-c", "import tabsweep, workers; print(workers.__file__)"], **options
+        [sys.executable, "-c", "import tabsweep; print(tabsweep.__file__)"], **options
     )
     assert where.stdout.startswith(str(tmp_path / "site"))
     done = subprocess.run([tmp_path / "site/bin/tabsweep", "demo"], **options)

@@ -6,8 +6,8 @@ from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from workers import adjustments as adjust
-from workers.adjustments import ContextLabels, HeldOut
+from tabsweep.workers import adjustments as adjust
+from tabsweep.workers.adjustments import ContextLabels, HeldOut
 
 P = np.array([[0.9, 0.1], [0.5, 0.5]])
 SKEWED = ContextLabels(np.array([0.8, 0.2]))

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from tabpfn.architectures.tabpfn_v3 import apply_rope
 from torch.nn import functional
 
-from workers.models.cpu import attention, compiling, elementwise, layers
-from workers.models.cpu.network import accelerated
+from tabsweep.workers.models.cpu import attention, compiling, elementwise, layers
+from tabsweep.workers.models.cpu.network import accelerated
 
 pytestmark = pytest.mark.skipif(not compiling.can_match_torch(), reason="this CPU has no kernels")
 DTYPES = [torch.float32] + [torch.bfloat16] * ("avx512bf16" in compiling.cpu_features())

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as sk
 
-from workers.adjustments import ContextLabels
-from workers.metrics import class_recall, label_kl, standard_metrics
+from tabsweep.workers.adjustments import ContextLabels
+from tabsweep.workers.metrics import class_recall, label_kl, standard_metrics
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

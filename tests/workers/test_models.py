@@ -10,17 +10,17 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from tabpfn import TabPFNClassifier
 
-from orchestrator import weights
-from schemas.task import Seeds
+from tabsweep.orchestrator import weights
+from tabsweep.schemas.task import Seeds
+from tabsweep.workers import registry
+from tabsweep.workers.metrics import standard_metrics
+from tabsweep.workers.models import gpu
+from tabsweep.workers.models.base import Request
+from tabsweep.workers.models.estimator import validation_rows
+from tabsweep.workers.runner import Runner
 from tests.support.checkpoints import tabicl_checkpoint, tabpfn_v2_checkpoint
 from tests.support.helpers import blobs, cell, load, predict
 from tests.workers.test_task import ORIGINAL, RELABELLED
-from workers import registry
-from workers.metrics import standard_metrics
-from workers.models import gpu
-from workers.models.base import Request
-from workers.models.estimator import validation_rows
-from workers.runner import Runner
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 EXACT_MINI = {"name": "mini", "precision": "float32"}

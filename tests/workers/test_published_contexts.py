@@ -8,8 +8,8 @@ import pytest
 from scipy.spatial.distance import pdist
 from threadpoolctl import threadpool_info
 
+from tabsweep.workers.split import Split, split_rows
 from tests.support.helpers import SHARED, load, needs_shared, predict
-from workers.split import Split, split_rows
 
 pytestmark = needs_shared
 NAMES = {"high": "meanmatch-tight", "low": "far-from-centre"}

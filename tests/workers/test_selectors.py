@@ -8,11 +8,11 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import NearestNeighbors
 
+from tabsweep.workers import descriptors, registry
+from tabsweep.workers.data import Pool
+from tabsweep.workers.failures import ComponentError
+from tabsweep.workers.selectors import constructions, coverage, informed, retrieval, sampling
 from tests.support.helpers import blobs, cell, pool, predict, write
-from workers import descriptors, registry
-from workers.data import Pool
-from workers.failures import ComponentError
-from workers.selectors import constructions, coverage, informed, retrieval, sampling
 
 SELECTORS = sorted(registry.built_ins("method"))
 

@@ -8,15 +8,15 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 
-from schemas.errors import Skip
-from schemas.task import Seeds
+from tabsweep.schemas.errors import Skip
+from tabsweep.schemas.task import Seeds
+from tabsweep.workers import registry, shift
+from tabsweep.workers.data import Dataset
+from tabsweep.workers.failures import ComponentError
+from tabsweep.workers.runner import Runner
+from tabsweep.workers.scoring import adjusted, context_labels
+from tabsweep.workers.split import Split, split_rows, training_size
 from tests.support.helpers import blobs, cell, component, pool, predict, write
-from workers import registry, shift
-from workers.data import Dataset
-from workers.failures import ComponentError
-from workers.runner import Runner
-from workers.scoring import adjusted, context_labels
-from workers.split import Split, split_rows, training_size
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0.2, 0.33, 0.5]))

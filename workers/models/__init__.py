@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from schemas.task import Component
-from workers import registry
-from workers.models import baselines, deep, in_context
-from workers.models.base import Model
-from workers.models.estimator import EstimatorModel
+from tabsweep.schemas.task import Component
+from tabsweep.workers import registry
+from tabsweep.workers.models import baselines, deep, in_context
+from tabsweep.workers.models.base import Model
+from tabsweep.workers.models.estimator import EstimatorModel
 
 __all__ = ["baselines", "deep", "in_context", "load_model", "uses_gpu"]
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
-from schemas.result import Floats, Integers
+from tabsweep.schemas.result import Floats, Integers
 
 
 @dataclass(frozen=True)

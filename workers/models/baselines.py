@@ -5,10 +5,10 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from schemas.result import Floats
-from workers.models.base import Model, Request
-from workers.models.estimator import EstimatorModel
-from workers.registry import model
+from tabsweep.schemas.result import Floats
+from tabsweep.workers.models.base import Model, Request
+from tabsweep.workers.models.estimator import EstimatorModel
+from tabsweep.workers.registry import model
 
 Trials = Annotated[int, Field(ge=0, le=1000)]
 SKLEARN = ("scikit-learn",)

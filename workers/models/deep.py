@@ -9,11 +9,11 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from schemas.result import Floats
-from workers.encoding import Encoder
-from workers.models.base import Model, Request
-from workers.models.estimator import validation_rows
-from workers.registry import model
+from tabsweep.schemas.result import Floats
+from tabsweep.workers.encoding import Encoder
+from tabsweep.workers.models.base import Model, Request
+from tabsweep.workers.models.estimator import validation_rows
+from tabsweep.workers.registry import model
 
 Epochs = Annotated[int, Field(ge=1)] | None
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from schemas.result import Floats
-from workers.encoding import Encoder
-from workers.models.base import Model, Request
+from tabsweep.schemas.result import Floats
+from tabsweep.workers.encoding import Encoder
+from tabsweep.workers.models.base import Model, Request
 
 VALIDATION_SHARE = 0.2
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from schemas.result import Floats
-from workers.models.base import Request
+from tabsweep.schemas.result import Floats
+from tabsweep.workers.models.base import Request
 
 # Half precision moves probabilities by about 0.01; a broken kernel moves them by far more.
 DEVICE_TOLERANCE = 0.05

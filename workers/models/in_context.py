@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from workers.models.base import Model
-from workers.registry import model
+from tabsweep.workers.models.base import Model
+from tabsweep.workers.registry import model
 
 Count = Annotated[int, Field(ge=1)]
 Estimators = Count | Literal["auto"]
@@ -23,7 +23,7 @@ def tabpfn(
     precision: Precision = "auto",
 ) -> Model:
     """Prior Labs' TabPFN: the published weights of a version, or a local checkpoint."""
-    from workers.models.tabpfn_model import ResidentTabPFN
+    from tabsweep.workers.models.tabpfn_model import ResidentTabPFN
 
     return ResidentTabPFN(weights, device, n_estimators, precision)
 
@@ -50,8 +50,8 @@ def localpfn(
     learning_rate: Annotated[float, Field(gt=0)] = 1e-5,
 ) -> Model:
     """LoCalPFN: TabPFN fine-tuned on neighbourhoods of the context, then used with retrieval."""
-    from workers.models.localpfn import LoCalPFN
-    from workers.models.tabpfn_model import ResidentTabPFN
+    from tabsweep.workers.models.localpfn import LoCalPFN
+    from tabsweep.workers.models.tabpfn_model import ResidentTabPFN
 
     resident = ResidentTabPFN(weights, device, n_estimators, precision)
     return LoCalPFN(resident, neighbours, group_size, steps, learning_rate)
@@ -67,6 +67,6 @@ def tabicl(
     precision: Precision = "auto",
 ) -> Model:
     """TabICL: the published weights of a version, or a local checkpoint."""
-    from workers.models.tabicl_model import ResidentTabICL
+    from tabsweep.workers.models.tabicl_model import ResidentTabICL
 
     return ResidentTabICL(weights, device, n_estimators, precision)

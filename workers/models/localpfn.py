@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from schemas.result import Floats
-from workers.encoding import Encoder
-from workers.models.base import Model, Request
-from workers.models.tabpfn_model import ResidentTabPFN
-from workers.selectors.retrieval import nearest_rows, similar_queries
+from tabsweep.schemas.result import Floats
+from tabsweep.workers.encoding import Encoder
+from tabsweep.workers.models.base import Model, Request
+from tabsweep.workers.models.tabpfn_model import ResidentTabPFN
+from tabsweep.workers.selectors.retrieval import nearest_rows, similar_queries
 
 
 class LoCalPFN(Model):

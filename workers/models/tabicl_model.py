@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from tabicl import TabICLClassifier
 
-from schemas.result import Floats
-from workers.models.base import Model, Request
-from workers.models.gpu import check_against_cpu, device_name, within_memory
+from tabsweep.schemas.result import Floats
+from tabsweep.workers.models.base import Model, Request
+from tabsweep.workers.models.gpu import check_against_cpu, device_name, within_memory
 
 
 class _LoadedOnce(TabICLClassifier):

@@ -12,9 +12,9 @@ from tabpfn.architectures.interface import EstimatorBatchBudget
 from tabpfn.base import ModelSpecs
 from tabpfn.model_loading import _load_checkpoint_cached, load_model
 
-from schemas.result import Floats, Integers
-from workers.models.base import Model, Request
-from workers.models.gpu import check_against_cpu, device_name, small_request, within_memory
+from tabsweep.schemas.result import Floats, Integers
+from tabsweep.workers.models.base import Model, Request
+from tabsweep.workers.models.gpu import check_against_cpu, device_name, small_request, within_memory
 
 MEMBERS_AT_ONCE = 8
 # Activations of one table cell in the full-size networks, with room for temporaries.
@@ -61,7 +61,7 @@ class ResidentTabPFN(Model):
     def _faster_layers(self, network: torch.nn.Module) -> AbstractContextManager[None]:
         if self.torch_device != "cpu" or not HAS_ONEDNN:
             return nullcontext()
-        from workers.models.cpu.network import accelerated
+        from tabsweep.workers.models.cpu.network import accelerated
 
         return accelerated(network)
 

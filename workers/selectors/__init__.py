@@ -1,5 +1,5 @@
 """Selectors: which k rows of the pool become the context."""
 
-from workers.selectors import constructions, coverage, informed, retrieval, sampling
+from tabsweep.workers.selectors import constructions, coverage, informed, retrieval, sampling
 
 __all__ = ["constructions", "coverage", "informed", "retrieval", "sampling"]

@@ -7,10 +7,10 @@ import numpy as np
 import scipy
 from numpy.random import Generator, RandomState
 
-from schemas.result import Floats, Integers
-from workers.data import Pool
-from workers.registry import selector
-from workers.selectors.sampling import proportional_quotas
+from tabsweep.schemas.result import Floats, Integers
+from tabsweep.workers.data import Pool
+from tabsweep.workers.registry import selector
+from tabsweep.workers.selectors.sampling import proportional_quotas
 
 
 def _match_means(pool: Pool, k: int, seed: int, own_centre: bool) -> Integers:

@@ -8,11 +8,17 @@ import scipy
 from numpy.random import Generator, RandomState
 from pydantic import Field
 
-from schemas.result import Integers
-from workers.data import Pool
-from workers.kernels import at_most, bandwidth, mean_similarity, similarity, squared_distances
-from workers.registry import selector
-from workers.selectors.sampling import proportional_quotas
+from tabsweep.schemas.result import Integers
+from tabsweep.workers.data import Pool
+from tabsweep.workers.kernels import (
+    at_most,
+    bandwidth,
+    mean_similarity,
+    similarity,
+    squared_distances,
+)
+from tabsweep.workers.registry import selector
+from tabsweep.workers.selectors.sampling import proportional_quotas
 
 EXACT_KMEANS_ROWS = 20_000
 

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from schemas.result import Floats, Integers
-from workers.data import Pool
-from workers.registry import selector
-from workers.selectors.sampling import balanced
+from tabsweep.schemas.result import Floats, Integers
+from tabsweep.workers.data import Pool
+from tabsweep.workers.registry import selector
+from tabsweep.workers.selectors.sampling import balanced
 
 Count = Annotated[int, Field(ge=1)]
 

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from schemas.result import Floats, Integers
-from workers.data import Pool
-from workers.kernels import squared_distances
-from workers.registry import selector
+from tabsweep.schemas.result import Floats, Integers
+from tabsweep.workers.data import Pool
+from tabsweep.workers.kernels import squared_distances
+from tabsweep.workers.registry import selector
 
 
 class Group(NamedTuple):

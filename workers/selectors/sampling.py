@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from schemas.result import Integers
-from workers.data import Pool
-from workers.registry import selector
-from workers.seeding import reseeded
+from tabsweep.schemas.result import Integers
+from tabsweep.workers.data import Pool
+from tabsweep.workers.registry import selector
+from tabsweep.workers.seeding import reseeded
 
 
 def proportional_quotas(pool: Pool, k: int) -> Iterator[tuple[Integers, int]]:

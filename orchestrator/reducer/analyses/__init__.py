@@ -1,6 +1,6 @@
 """Analyses that a job can ask for. Each writes rows to `estimates`."""
 
-from orchestrator.reducer.analyses import (
+from tabsweep.orchestrator.reducer.analyses import (
     associations,
     contrasts,
     label_shift,

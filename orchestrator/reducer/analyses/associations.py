@@ -7,9 +7,14 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from orchestrator.reducer.analysis import Estimate, Keys, Results, analysis, groups
-from orchestrator.reducer.inference import Numbers, over_datasets, paired_over_datasets, t_interval
-from schemas.result import Floats
+from tabsweep.orchestrator.reducer.analysis import Estimate, Keys, Results, analysis, groups
+from tabsweep.orchestrator.reducer.inference import (
+    Numbers,
+    over_datasets,
+    paired_over_datasets,
+    t_interval,
+)
+from tabsweep.schemas.result import Floats
 
 PoolOver = list[Literal["k", "beta", "perturbation"]] | None
 Terms = Annotated[list[str], Field(min_length=1)]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from orchestrator.reducer.analysis import (
+from tabsweep.orchestrator.reducer.analysis import (
     SEEDS,
     Axis,
     Estimate,
@@ -20,15 +20,15 @@ from orchestrator.reducer.analysis import (
     listed,
     other_axes,
 )
-from orchestrator.reducer.inference import (
+from tabsweep.orchestrator.reducer.inference import (
     Numbers,
     equivalence,
     over_datasets,
     paired_over_datasets,
     t_interval,
 )
-from orchestrator.reducer.stability import mean_error
-from schemas.result import Floats
+from tabsweep.orchestrator.reducer.stability import mean_error
+from tabsweep.schemas.result import Floats
 
 Level = str | int | float | None
 Margin = Annotated[float, Field(gt=0)]

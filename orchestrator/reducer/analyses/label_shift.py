@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from orchestrator.reducer.analyses.contrasts import Level, compare, paired
-from orchestrator.reducer.analysis import (
+from tabsweep.orchestrator.reducer.analyses.contrasts import Level, compare, paired
+from tabsweep.orchestrator.reducer.analysis import (
     NULL_STAND_INS,
     UNADJUSTED,
     Axis,
@@ -19,7 +19,7 @@ from orchestrator.reducer.analysis import (
     groups,
     other_axes,
 )
-from orchestrator.reducer.inference import over_datasets, paired_over_datasets
+from tabsweep.orchestrator.reducer.inference import over_datasets, paired_over_datasets
 
 # Upper ends of the bands of realised shift, in nats.
 KL_BANDS = {"KL < 0.01": 0.01, "KL 0.01 to 0.1": 0.1, "KL 0.1 to 1": 1.0, "KL > 1": np.inf}

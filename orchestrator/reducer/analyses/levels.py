@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from orchestrator.reducer.analysis import (
+from tabsweep.orchestrator.reducer.analysis import (
     Axis,
     Estimate,
     Keys,
@@ -17,8 +17,8 @@ from orchestrator.reducer.analysis import (
     level_name,
     listed,
 )
-from orchestrator.reducer.inference import over_datasets
-from schemas.result import LOWER_IS_BETTER
+from tabsweep.orchestrator.reducer.inference import over_datasets
+from tabsweep.schemas.result import LOWER_IS_BETTER
 
 
 def _common_tables(

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.reducer.analyses.associations import NO_SPREAD, PoolOver, Terms, samples
-from orchestrator.reducer.analysis import Estimate, Results, analysis
-from orchestrator.reducer.inference import Numbers, t_interval
-from schemas.result import Floats
+from tabsweep.orchestrator.reducer.analyses.associations import NO_SPREAD, PoolOver, Terms, samples
+from tabsweep.orchestrator.reducer.analysis import Estimate, Results, analysis
+from tabsweep.orchestrator.reducer.inference import Numbers, t_interval
+from tabsweep.schemas.result import Floats
 
 # A random slope whose variance is this small a part of the residual's is on the boundary.
 SINGULAR = 1e-3

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from orchestrator.reducer.analysis import (
+from tabsweep.orchestrator.reducer.analysis import (
     UNADJUSTED,
     Estimate,
     Keys,
@@ -14,8 +14,8 @@ from orchestrator.reducer.analysis import (
     groups,
     other_axes,
 )
-from orchestrator.reducer.inference import over_datasets
-from schemas.result import Floats
+from tabsweep.orchestrator.reducer.inference import over_datasets
+from tabsweep.schemas.result import Floats
 
 FACTORS = {"split": "split_seed", "draw": "seed", "model": "model_seed"}
 

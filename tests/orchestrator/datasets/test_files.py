@@ -8,7 +8,7 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from schemas.errors import InputError
+from tabsweep.schemas.errors import InputError
 from tests.support.helpers import load
 
 ROWS = [

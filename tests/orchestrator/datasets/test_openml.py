@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from orchestrator.datasets import openml_client
-from orchestrator.datasets.catalog import Catalog
-from orchestrator.datasets.directory import DataDirectory
-from schemas.errors import InputError
-from schemas.job import DatasetSpec
+from tabsweep.orchestrator.datasets import openml_client
+from tabsweep.orchestrator.datasets.catalog import Catalog
+from tabsweep.orchestrator.datasets.directory import DataDirectory
+from tabsweep.schemas.dataset import DatasetSpec
+from tabsweep.schemas.errors import InputError
 from tests.support.helpers import OPENML, cli, needs_shared, write_job
 
 HEAD = (

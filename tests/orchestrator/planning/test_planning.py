@@ -9,13 +9,13 @@ import pytest
 from ruamel.yaml import YAML
 from scipy.stats import t
 
-from orchestrator import weights
-from orchestrator.driver import Options, prepare
-from orchestrator.planning.adaptive import seeds_needed
-from orchestrator.planning.job_file import load_job
-from orchestrator.preview import preview
-from schemas.errors import InputError
-from schemas.job import AdaptiveSeeds, Job
+from tabsweep.orchestrator import weights
+from tabsweep.orchestrator.driver import Options, prepare
+from tabsweep.orchestrator.planning.adaptive import seeds_needed
+from tabsweep.orchestrator.planning.job_file import load_job
+from tabsweep.orchestrator.preview import preview
+from tabsweep.schemas.errors import InputError
+from tabsweep.schemas.job import AdaptiveSeeds, Job
 from tests.support.helpers import OPENML, ROOT, needs_shared, write, write_job
 
 BASE = "name: j\ndatasets: [builtin:iris]\nmodels: [prior]\n"
@@ -95,7 +95,7 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
     def absent(name):
         raise PackageNotFoundError(name)
 
-    monkeypatch.setattr("orchestrator.planning.components.version", absent)
+    monkeypatch.setattr("tabsweep.orchestrator.planning.components.version", absent)
     with pytest.raises(InputError, match=r"pip install '\.\[pytabkit\]'"):
         plan(write_job(models=["tabm"]))
 
@@ -152,8 +152,8 @@ def test_editing_a_plugin_or_a_module_that_it_imports_changes_only_its_ids():
 
 
 def test_an_installed_package_registers_through_entry_points(monkeypatch):
-    from orchestrator.listing import listing
-    from workers import registry
+    from tabsweep.orchestrator.listing import listing
+    from tabsweep.workers import registry
 
     write(
         "site-packages/pack.py",

@@ -7,12 +7,12 @@ import statsmodels.formula.api as smf
 from scipy import stats
 from statsmodels.stats.weightstats import DescrStatsW
 
-from orchestrator.reducer.analyses.mixed_effects import random_intercept, random_slopes
-from orchestrator.reducer.analyses.variation import variance_components
-from orchestrator.reducer.claims import verdict
-from orchestrator.reducer.inference import over_datasets
-from orchestrator.reducer.requests import requests_of
-from schemas.job import Expectation, Job
+from tabsweep.orchestrator.reducer.analyses.mixed_effects import random_intercept, random_slopes
+from tabsweep.orchestrator.reducer.analyses.variation import variance_components
+from tabsweep.orchestrator.reducer.claims import verdict
+from tabsweep.orchestrator.reducer.inference import over_datasets
+from tabsweep.orchestrator.reducer.requests import requests_of
+from tabsweep.schemas.job import Expectation, Job
 from tests.support.helpers import SMALL
 
 SIMULATIONS = int(os.environ.get("SIMULATIONS", "60"))

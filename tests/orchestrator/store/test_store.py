@@ -6,10 +6,10 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from orchestrator.store.database import journal_of, journal_parts
-from orchestrator.store.reader import ask, read
-from orchestrator.store.writer import open_store
-from schemas.errors import InputError
+from tabsweep.orchestrator.store.database import journal_of, journal_parts
+from tabsweep.orchestrator.store.reader import ask, read
+from tabsweep.orchestrator.store.writer import open_store
+from tabsweep.schemas.errors import InputError
 
 DB = Path("it's [a] *.duckdb")
 
@@ -85,7 +85,7 @@ def test_a_step_that_runs_out_of_memory_is_repeated_with_more():
 def test_a_reader_in_another_process_never_sees_a_row_lost_or_doubled():
     code = f"""
 from pathlib import Path
-from orchestrator.store.writer import open_store
+from tabsweep.orchestrator.store.writer import open_store
 with open_store(Path({str(DB)!r})) as store:
     for i in range(40):
         store.append("task_scores", [{{"task_id": f"{{i:02}}"}}])
@@ -134,7 +134,7 @@ def test_running_out_of_space_gives_a_clear_error_and_a_database_that_opens():
     code = f"""
 import os, resource
 from pathlib import Path
-from orchestrator.store.writer import open_store
+from tabsweep.orchestrator.store.writer import open_store
 with open_store(Path({str(DB)!r})) as store:
     resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
     store.append("task_scores", [{{"task_id": os.urandom(200_000).hex()}}])

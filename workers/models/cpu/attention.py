@@ -9,8 +9,8 @@ import math
 import numpy as np
 import torch
 
-from workers.models.cpu.compiling import cpu_features, helper, launch
-from workers.models.cpu.vectors import (
+from tabsweep.workers.models.cpu.compiling import cpu_features, helper, launch
+from tabsweep.workers.models.cpu.vectors import (
     LANES,
     add_product,
     at_least,

@@ -10,7 +10,7 @@ import numba
 import torch
 from numba.core.registry import cpu_target
 
-from schemas.task import digest
+from tabsweep.schemas.identity import digest
 
 # Kernels make nothing that needs freeing, so no array need be counted as it is passed around.
 OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}

@@ -5,8 +5,16 @@ import math
 import numpy as np
 import torch
 
-from workers.models.cpu.compiling import launch
-from workers.models.cpu.vectors import LANES, load, multiply_add, repeat, store, swap, total
+from tabsweep.workers.models.cpu.compiling import launch
+from tabsweep.workers.models.cpu.vectors import (
+    LANES,
+    load,
+    multiply_add,
+    repeat,
+    store,
+    swap,
+    total,
+)
 
 Array = np.ndarray
 

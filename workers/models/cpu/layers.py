@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from workers.models.cpu import elementwise
+from tabsweep.workers.models.cpu import elementwise
 
 # A stage is fastest on about this many numbers at once: more leave the cache, and with fewer the
 # cost of each call begins to count.

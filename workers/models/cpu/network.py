@@ -10,8 +10,8 @@ import torch
 from tabpfn.architectures.shared.attention_backends import register_attention_backend
 from torch import nn
 
-from workers.models.cpu import attention, compiling, layers
-from workers.models.cpu.vectors import LANES
+from tabsweep.workers.models.cpu import attention, compiling, layers
+from tabsweep.workers.models.cpu.vectors import LANES
 
 # Our kernels use one thread, so torch's catch up when they have many.
 MAX_THREADS = 2
