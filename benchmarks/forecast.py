@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.commands import TABSWEEP, cost_of
 from benchmarks.speed import workloads
 from benchmarks.workload import full_size_checkpoint
-from tabsweep.orchestrator.driver import hardware
+from tabsweep.orchestrator.hardware import hardware
 
 JOBS = Path(__file__).parents[1] / "jobs"
 EXAMPLES = ("demo", "context_size", "context_sampling", "shift_by_context", "label_shift")

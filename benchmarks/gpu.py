@@ -14,10 +14,11 @@ from benchmarks.contenders import resident_loop
 from benchmarks.workload import Task, Workload, full_size_checkpoint
 from tabsweep.orchestrator.planning.components import Resolver
 from tabsweep.schemas.job import ComponentSpec
-from tabsweep.schemas.task import Cell, Seeds
+from tabsweep.schemas.task import Cell, TaskSeeds
 from tabsweep.workers.data import Dataset
 from tabsweep.workers.process import dedicate
 from tabsweep.workers.runner import Runner
+from tabsweep.workers.splitters import Stratified
 from training.synthetic import table
 
 # Rows, features and classes, like those of the context paper's datasets.
@@ -45,7 +46,7 @@ def runner(device: str, cap_bytes: float) -> Runner:
 
 
 def as_an_actor(cell: Cell, seed: int, device: str, cap_bytes: float) -> np.ndarray:
-    return runner(device, cap_bytes).predict(cell, Seeds(seed, 0, seed))[0].proba
+    return runner(device, cap_bytes).predict(cell, TaskSeeds(seed, 0, seed))[0].proba
 
 
 def main() -> None:
@@ -91,7 +92,15 @@ def main() -> None:
                 ours = {
                     task: pool.submit(
                         as_an_actor,
-                        Cell(task.dataset, "ordinal", 0.2, net, select, task.k, None, "pool", keep),
+                        Cell(
+                            dataset=task.dataset,
+                            splitter=Stratified(0.2),
+                            preprocessing="ordinal",
+                            model=net,
+                            selector=select,
+                            k=task.k,
+                            perturbation=keep,
+                        ),
                         task.seed,
                         options.device,
                         options.memory * 1e9 / actors,

@@ -13,7 +13,11 @@ import pandas as pd
 
 from benchmarks.commands import cost_of
 from tabsweep.orchestrator import driver
+from tabsweep.orchestrator.execution.on_ray import RayExecutor
+from tabsweep.orchestrator.hardware import hardware
+from tabsweep.orchestrator.observer import Silent
 from tabsweep.orchestrator.planning.job_file import job_from_tree
+from tabsweep.orchestrator.preparation import Options
 from tabsweep.orchestrator.store.reader import read
 
 
@@ -39,7 +43,7 @@ def many_tasks(count: int) -> None:
     measure("plan", "plan", *run)
     measure("status", "status", *run[1:])
     with read(Path(run[2])) as database:
-        [(task,)] = database.sql("SELECT max(task_id) FROM task_outputs").fetchall()
+        [(task,)] = database.sql("SELECT max(task_id) FROM outputs").fetchall()
     measure(
         "sql: GROUP BY over results",
         "sql",
@@ -125,8 +129,8 @@ def recommend() -> None:
 
 def ceiling() -> None:
     """The driver's own CPU time, when actors answer one task at a time and in full batches."""
-    with driver.Cluster(None) as cluster:
-        _ = cluster.session
+    with RayExecutor(None, Silent()) as executor:
+        _ = executor.session
         from tabsweep.orchestrator.execution import backlog
 
         for size, tasks in ((1, 3_000), (backlog.MAX_BATCH, 100_000)):
@@ -139,7 +143,7 @@ def ceiling() -> None:
             }
             file = job_from_tree({"name": "c", "models": ["prior"], **keys}, Path.cwd(), "ceiling")
             started = time.process_time()
-            driver.run(file, Path(f"ceiling{size}.duckdb"), driver.Options(), cluster)
+            driver.run(file, Path(f"ceiling{size}.duckdb"), Options(), executor)
             print(
                 f"Batches of up to {size:,}: {tasks / (time.process_time() - started):,.0f} "
                 "tasks a second of driver CPU."
@@ -161,7 +165,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder for the databases")
     options = parser.parse_args()
     print(
-        f"{driver.hardware()}\n\n| command | seconds | driver (MB) | largest other process (MB) |\n"
+        f"{hardware()}\n\n| command | seconds | driver (MB) | largest other process (MB) |\n"
         + "| --- " * 4
         + "|"
     )

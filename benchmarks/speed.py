@@ -16,10 +16,11 @@ import numpy as np
 
 from benchmarks.workload import Task, Workload, full_size_checkpoint
 from tabsweep.orchestrator.datasets.catalog import Catalog
-from tabsweep.orchestrator.driver import hardware
+from tabsweep.orchestrator.hardware import hardware
+from tabsweep.orchestrator.store.outputs import stored_prediction
 from tabsweep.orchestrator.store.reader import read, records
-from tabsweep.orchestrator.weights import MINI
 from tabsweep.schemas.dataset import DatasetSpec
+from tabsweep.workers.models.weights.tabpfn import MINI
 
 PAPER_1 = (37, 31, 54, 1510, 15, 1464, 59, 40, 41, 40981, 53, 40984, 60, 44, 1067)
 SIZES = (16, 32, 64, 128, 256)
@@ -111,13 +112,13 @@ def run_tabsweep(work: Workload, data_dir: Path) -> tuple[float, Answers]:
         job.write_text(json.dumps(work.job()))
         seconds = timed("tabsweep", "run", job, "--db", db, "--data-dir", data_dir)
         with read(db) as database:
-            rows = records(
-                database, "SELECT r.*, proba FROM results r JOIN task_outputs USING (task_id)"
-            )
+            rows = records(database, "FROM results")
+            for row in rows if work.model["name"] != "prior" else ():
+                row["stored"] = stored_prediction(database, row["task_id"])
     return seconds, {
         Task(row["sweep"], row["k"], row["beta"], row["seed"]): row
         if work.model["name"] == "prior"
-        else np.reshape(row["proba"], (row["n_test"], -1))
+        else row["stored"].proba
         for row in rows
     }
 

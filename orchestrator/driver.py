@@ -1,151 +1,107 @@
 """Runs a job: plan, compute what is missing, score, reduce."""
 
 import datetime
-import os
-import platform
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
-from dataclasses import dataclass, field
-from functools import cached_property
+import shlex
+from contextlib import closing
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Protocol
 
-from tabsweep.orchestrator.checking import Questions
-from tabsweep.orchestrator.datasets.catalog import Catalog
-from tabsweep.orchestrator.execution.session import Session, ray_session
-from tabsweep.orchestrator.planning import adaptive, ledger
-from tabsweep.orchestrator.planning.components import Resolver
-from tabsweep.orchestrator.planning.grid import Plan, build_plan, check_grid_size
+from tabsweep.orchestrator import recomputing
+from tabsweep.orchestrator.execution.executor import Executor, Work
+from tabsweep.orchestrator.execution.in_process import InProcessExecutor
+from tabsweep.orchestrator.execution.on_ray import RayExecutor
+from tabsweep.orchestrator.hardware import hardware
+from tabsweep.orchestrator.planning import adaptive
 from tabsweep.orchestrator.planning.job_file import JobFile
+from tabsweep.orchestrator.planning.plan import Plan
+from tabsweep.orchestrator.preparation import Options, prepare
 from tabsweep.orchestrator.reduction import reduce
 from tabsweep.orchestrator.rescoring import rescore
-from tabsweep.orchestrator.store.writer import Store, open_store
+from tabsweep.orchestrator.store import ledger, revisions
+from tabsweep.orchestrator.store.opening import open_store
+from tabsweep.orchestrator.store.writer import Store
 from tabsweep.schemas import VERSION
-
-
-class Observer(Protocol):
-    """Hears how a run is going."""
-
-    def say(self, message: str) -> None: ...
-
-    def progress(self, tasks: int) -> AbstractContextManager[Callable[[int], None]]:
-        """Gives a function to call with each further number of tasks that have ended."""
-
-
-class Silent:
-    def say(self, message: str) -> None:
-        pass
-
-    def progress(self, tasks: int) -> AbstractContextManager[Callable[[int], None]]:
-        return nullcontext(lambda ended: None)
-
-
-@dataclass(frozen=True)
-class Options:
-    data_dir: Path | None = None
-    offline: bool = False
-    address: str | None = None
-    observer: Observer = field(default_factory=Silent)
+from tabsweep.schemas.ledger import Revision, Run
 
 
 @dataclass(frozen=True)
 class Summary:
     computed: int
-    """Tasks that this run sent to actors."""
+    """Tasks that this run sent to its executor."""
     unfolded: int
     """Results that plain DuckDB cannot see yet, because the file was held."""
 
 
-def prepare(
-    file: JobFile, options: Options, *, counting: bool = False, only_data_dir: bool = False
-) -> tuple[Plan, Questions]:
-    """Check everything that can be checked before any compute."""
-    offline = options.offline or counting
-    for message in file.idle_settings():
-        options.observer.say(message)
-    with file.explaining():
-        check_grid_size(file.job)
-        questions = Questions(file.job, file.folder)
-        catalog = Catalog(
-            file.folder, options.data_dir, offline, file.frames, options.observer.say, only_data_dir
-        )
-        resolver = Resolver(file.folder, options.data_dir, offline, weights_optional=counting)
-        plan = build_plan(file.job, catalog, resolver, questions.measures())
-        questions.check(plan)
-    return plan, questions
+def executor_for(options: Options) -> InProcessExecutor | RayExecutor:
+    if options.in_process:
+        return InProcessExecutor(options.observer)
+    return RayExecutor(options.address, options.observer)
 
 
-class Cluster(ExitStack):
-    """Ray, started only when a task first needs it, and kept until this closes."""
+def run(file: JobFile, path: Path, options: Options, executor: Executor | None = None) -> Summary:
+    """Run what is not stored, and bring the job's statistics up to date.
 
-    def __init__(self, address: str | None) -> None:
-        super().__init__()
-        self.address = address
-
-    @cached_property
-    def session(self) -> Session:
-        return self.enter_context(ray_session(self.address))
-
-
-def run(file: JobFile, path: Path, options: Options, cluster: Cluster | None = None) -> Summary:
-    """`cluster` lets several runs share one Ray."""
-    plan, questions = prepare(file, options)
+    Passing an `executor` lets several runs share one Ray.
+    """
+    plan, published = prepare(file, options)
+    stale = recomputing.stale_parts(plan, options.recompute)
+    source = ledger.JobSource(file.folder, options.data_dir, published)
     with open_store(path) as store, file.explaining():
-        _record_run(file, plan, store, options)
-        computed, observer = 0, options.observer
-        with nullcontext(cluster) if cluster else Cluster(options.address) as ray:
+        before = revisions.shown(store, plan.job.name)
+        store.append([_run_record(plan, store)])
+        sharing = recomputing.forget(stale, plan, store, options.observer)
+        with executor_for(options) as own:
+            executor = executor or own
+            computed = 0
             if adaptive.designs(plan):
-                computed += _complete(adaptive.pilot_plan(plan), store, ray, observer)
-                with store.read(plan.job.name) as database:
-                    plan, saved = adaptive.final_plan(plan, database)
-                observer.say(adaptive.account(saved))
-            computed += _complete(plan, store, ray, observer)
-        store.with_enough_memory(lambda: reduce(plan.job, questions.published(plan), store))
+                pilot = adaptive.pilot_plan(plan)
+                ledger.record(pilot, source, store)
+                computed += _complete(pilot, store, executor, options)
+                plan, saved = adaptive.final_plan(plan, ledger.pilot_sds(plan, store))
+                options.observer.say(adaptive.account(saved))
+            revision = ledger.record(plan, source, store)
+            _mention_hidden_results(before, revision, store, options)
+            computed += _complete(plan, store, executor, options)
+        for job in dict.fromkeys([plan.job.name, *sharing]):
+            reduce(job, store)
         store.fold()
         return Summary(computed, store.unfolded_rows())
 
 
-def _complete(plan: Plan, store: Store, cluster: Cluster, observer: Observer) -> int:
+def _complete(plan: Plan, store: Store, executor: Executor, options: Options) -> int:
     """Give every task of the plan an outcome. Returns how many had to be computed."""
-    ledger.record_plan(plan, store)
-    pending = store.with_enough_memory(lambda: ledger.pending_tasks(plan, store))
-    if len(pending):
-        # Ray may be imported only once the session has set its environment.
-        session = cluster.session
-        from tabsweep.orchestrator.execution.dispatch import execute
-
+    work = Work(plan, *ledger.pending(plan, store))
+    if len(work.tasks):
         with (
-            observer.progress(len(pending)) as advance,
-            closing(execute(plan, pending, session, observer.say)) as outcomes,
+            closing(executor.run(work)) as batches,
+            options.observer.progress(len(work.tasks)) as advance,
         ):
-            for tables in outcomes:
-                store.append_outcomes(tables)
-                failures = tables.get("task_failures")
-                lost = failures["score_key"].null_count if failures else 0
-                advance(len(tables.get("task_outputs", ())) + lost)
-    store.with_enough_memory(lambda: rescore(plan, store))
-    return len(pending)
+            for outcomes, count in batches:
+                store.append_outcomes(outcomes)
+                advance(count)
+    rescore(plan, store, executor)
+    return len(work.tasks)
 
 
-def _record_run(file: JobFile, plan: Plan, store: Store, options: Options) -> None:
+def _run_record(plan: Plan, store: Store) -> Run:
     libraries = [*plan.libraries(), "ray", "duckdb", "statsmodels"]
-    row = {
-        "job": file.job.name,
-        "started_at": datetime.datetime.now(datetime.UTC).replace(tzinfo=None),
-        "spec": file.job.model_dump_json(exclude_unset=True),
-        "folder": str(file.folder),
-        "data_dir": options.data_dir and str(options.data_dir.resolve()),
-        "versions": [("tabsweep", VERSION), *((name, version(name)) for name in libraries)],
-        "hardware": hardware(),
-    }
-    store.append("runs", [row], run_id=store.run_id)
-
-
-def hardware() -> str:
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
-    return (
-        f"{names[0] if names else platform.machine()}, {os.cpu_count()} cores, {platform.system()}"
+    return Run(
+        run_id=store.run_id,
+        job=plan.job.name,
+        started_at=datetime.datetime.now(datetime.UTC).replace(tzinfo=None),
+        versions={"tabsweep": VERSION} | {name: version(name) for name in libraries},
+        hardware=hardware(),
     )
+
+
+def _mention_hidden_results(
+    before: Revision | None, now: Revision, store: Store, options: Options
+) -> None:
+    if before and (hidden := revisions.count_hidden(store, before, now)):
+        command = ["tabsweep", "jobs", "restore", now.job, str(before.revision), "--db"]
+        options.observer.say(
+            f"The views now show revision {now.revision} of {now.job!r}, which leaves out "
+            f"{hidden:,} results of revision {before.revision}. They are kept. To see them again: "
+            f"{shlex.join([*command, str(store.path)])}. To see both, give one job another name."
+        )

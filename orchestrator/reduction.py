@@ -1,26 +1,35 @@
 """Brings a job's stored statistics up to date with its results."""
 
 import json
-from typing import Any
 
 from tabsweep.orchestrator.reducer.statistics import compute
+from tabsweep.orchestrator.store.current import current_revision, job_of
 from tabsweep.orchestrator.store.writer import Store
 from tabsweep.schemas import VERSION
 from tabsweep.schemas.identity import digest
-from tabsweep.schemas.job import Job
+from tabsweep.schemas.ledger import Reduction
 
 
-def reduce(job: Job, published: list[dict[str, Any]], store: Store) -> None:
-    with store.read(job.name) as database:
-        [(plan_id,)] = database.execute("SELECT plan_id FROM latest_plans").fetchall()
-        # Results are immutable, so the same plan with as many outcomes has the same statistics.
+def reduce(job: str, store: Store) -> None:
+    store.with_enough_memory(lambda: _reduce(job, store))
+
+
+def _reduce(job: str, store: Store) -> None:
+    with store.read(job) as database:
+        revision = current_revision(database)
+        # Results are immutable, so a revision with as many outcomes has the same statistics.
         counts = database.execute("SELECT status, count(*) FROM planned GROUP BY 1 ORDER BY 1")
-        asked = json.loads(job.model_dump_json(exclude={"resources", "timeout_s"}))
-        state = digest(VERSION, counts.fetchall(), asked, published)
+        state = digest(VERSION, counts.fetchall())
         if database.execute("SELECT digest FROM latest_reductions").fetchall() == [(state,)]:
             return
-        statistics = compute(job, database, published)
+        statistics = compute(job_of(revision), database, json.loads(revision.published))
     reduction_id = store.new_id()
     for name, rows in statistics._asdict().items():
-        store.append(f"reduced_{name}", rows, reduction_id=reduction_id)
-    store.append("reductions", [{"plan_id": plan_id, "digest": state}], reduction_id=reduction_id)
+        store.append_table(f"reduced_{name}", rows, reduction_id=reduction_id)
+    reduction = Reduction(
+        reduction_id=reduction_id,
+        plan_id=revision.plan_id,
+        revision=revision.revision,
+        digest=state,
+    )
+    store.append([reduction])

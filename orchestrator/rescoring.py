@@ -1,90 +1,72 @@
-"""Scores stored probabilities in the driver: new adjustments and metrics need no model."""
+"""Scores outputs that are stored already: new adjustments and metrics need no model."""
 
-import pickle
-import tempfile
-from collections.abc import Iterator
-from dataclasses import fields
-from itertools import pairwise
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
-from tabsweep.orchestrator.planning.grid import Plan
-from tabsweep.orchestrator.store.database import Connection, script
-from tabsweep.orchestrator.store.writer import Store, table_schemas
-from tabsweep.schemas.result import Prediction
-from tabsweep.schemas.task import Seeds
-from tabsweep.workers.failures import ComponentError
-from tabsweep.workers.runner import Records, Runner
-from tabsweep.workers.scoring import needs_held_out
+from tabsweep.orchestrator.execution.executor import Executor, Work
+from tabsweep.orchestrator.planning.plan import Plan
+from tabsweep.orchestrator.store.outputs import Unscored, unscored_outputs
+from tabsweep.orchestrator.store.writer import Store
+from tabsweep.schemas.pending import PENDING_TASK, Assignment
+from tabsweep.schemas.task import Scoring
+from tabsweep.workers.outcomes import Outcomes
+from tabsweep.workers.runner import Runner
+from tabsweep.workers.scoring import score_into
 
-CHUNK_TASKS = 256
-ARRAYS = [field.name for field in fields(Prediction)]
-
-
-def _arrays(column: pa.ListArray) -> list[np.ndarray]:
-    values, offsets = column.values.to_numpy(), column.offsets.to_numpy()
-    if values.dtype.kind == "i":
-        values = values.astype(np.int64)
-    return [values[start:end] for start, end in pairwise(offsets)]
+# The most that is held at a time. A round for plugins is larger, since it starts actors.
+ROUND_BYTES = 16 * 2**20
+PLUGIN_ROUND_BYTES = 128 * 2**20
 
 
-def _stored(database: Connection, key: str) -> Iterator[list[tuple[dict[str, Any], Prediction]]]:
-    """In chunks: each row of `unscored`, with the output that its column `key` names."""
-    outputs = database.sql(
-        f"""SELECT u.*, {", ".join(ARRAYS)}
-            FROM task_outputs o JOIN unscored u ON o.task_id = u.{key}"""
-    )
-    for batch in outputs.to_arrow_reader(CHUNK_TASKS):
-        rows = zip(*(_arrays(batch[name]) for name in ARRAYS), strict=True)
-        arrays = [dict(zip(ARRAYS, row, strict=True)) for row in rows]
-        for one in arrays:
-            one["proba"] = one["proba"].reshape(len(one["query_rows"]), -1)
-        tasks = batch.drop_columns(ARRAYS).to_pylist()
-        yield [(task, Prediction(**one)) for task, one in zip(tasks, arrays, strict=True)]
+def rescore(plan: Plan, store: Store, executor: Executor) -> None:
+    """Built-in scorings run here. Users' code goes to the executor, where it cannot end the run."""
+    store.with_enough_memory(lambda: _rescore(plan, store, executor))
 
 
-def rescore(plan: Plan, store: Store) -> None:
-    runner = Runner(plan.data.__getitem__, timeout_s=plan.job.timeout_s)
-    with store.read(plan.job.name) as database, tempfile.TemporaryFile() as shelf:
-        database.execute(script("unscored"), {"run_id": store.run_id})
-        counts = "SELECT count(*), count(held_out_id) FROM unscored"
-        [(unscored, with_held_out)] = database.execute(counts).fetchall()
-        # The outputs must be the side that streams, never the side that a join holds in memory.
-        database.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-        places = {}
-        for chunk in _stored(database, "held_out_id") if with_held_out else ():
-            for task, prediction in chunk:
-                places[task["task_id"]] = shelf.tell()
-                pickle.dump(prediction, shelf)
-        for chunk in _stored(database, "task_id") if unscored else ():
-            records = Records()
-            for task, prediction in chunk:
-                held_out = None
-                if task["task_id"] in places:
-                    shelf.seek(places[task["task_id"]])
-                    held_out = pickle.load(shelf)
-                _score(plan, runner, task, prediction, held_out, records)
-            store.append_outcomes(records.tables(table_schemas()))
+def _rescore(plan: Plan, store: Store, executor: Executor) -> None:
+    runner = Runner(plan.data.__getitem__)
+    scorings = {scoring.key: scoring for planned in plan.cells for scoring in planned.scorings}
+    has_plugins = any(scoring.runs_plugins for scoring in scorings.values())
+    with store.read(plan.job.name) as database:
+        lacking = unscored_outputs(database, store.run_id)
+        for tasks in rounds(lacking, PLUGIN_ROUND_BYTES if has_plugins else ROUND_BYTES):
+            outcomes, for_plugins = Outcomes(), []
+            for task in tasks:
+                wanted = [scorings[key] for key in task.score_keys]
+                built_in = [scoring for scoring in wanted if not scoring.runs_plugins]
+                split = partial(runner.split, plan.cells[task.cell].cell, task.seeds)
+                score_into(outcomes, task.task_id, built_in, task.output, split)
+                for_plugins += [(task, scoring) for scoring in wanted if scoring.runs_plugins]
+            store.append_outcomes(outcomes.packed())
+            if for_plugins:
+                with closing(executor.run(_work(plan, for_plugins))) as batches:
+                    for ended in batches:
+                        store.append_outcomes(ended.outcomes)
 
 
-def _score(
-    plan: Plan,
-    runner: Runner,
-    task: dict[str, Any],
-    prediction: Prediction,
-    held_out: Prediction | None,
-    records: Records,
-) -> None:
-    wanted = {
-        scoring.key: scoring
-        for index in task["cells"]
-        for scoring in plan.cells[index].scorings
-        if scoring.key in task["score_keys"]
+def rounds(tasks: Iterable[Unscored], most_bytes: int) -> Iterator[list[Unscored]]:
+    taken, size = [], 0
+    for task in tasks:
+        taken.append(task)
+        size += task.n_bytes
+        if size > most_bytes:
+            yield taken
+            taken, size = [], 0
+    if taken:
+        yield taken
+
+
+def _work(plan: Plan, wanted: list[tuple[Unscored, Scoring]]) -> Work:
+    """Each scoring is an assignment of its own, so that one that ends its actor spares the rest."""
+    distinct = {(task.cell, scoring.key): scoring for task, scoring in wanted}
+    numbers = {pair: number for number, pair in enumerate(distinct)}
+    assignments = {
+        numbers[cell, key]: Assignment(plan.cells[cell].cell, (scoring,), only_scoring=True)
+        for (cell, key), scoring in distinct.items()
     }
-    for key in [key for key in wanted if needs_held_out(wanted[key]) and not held_out]:
-        lack = ComponentError(f"no held-out predictions: {task['held_out_error']}")
-        records.fail(task["task_id"], lack, wanted.pop(key).key)
-    cell, seeds = plan.cells[task["cells"][0]].cell, Seeds(*task["seeds"])
-    runner.score(cell, seeds, list(wanted.values()), prediction, held_out, records)
+    rows = [(numbers[task.cell, scoring.key], *task.seeds) for task, scoring in wanted]
+    stored = {task.task_id: task.output for task, _ in wanted}
+    return Work(plan, assignments, np.array(rows, PENDING_TASK), stored)

@@ -11,11 +11,14 @@ from pydantic import (
     Field,
     PlainValidator,
     Tag,
+    ValidationInfo,
     model_validator,
 )
 
+from tabsweep.schemas.axes import AXES
 from tabsweep.schemas.dataset import DatasetEntry
 from tabsweep.schemas.fields import Strict, Text, Texts, listed
+from tabsweep.schemas.measures import Better
 
 MAIN_SWEEP = "main"
 MAX_SEED = 2**32 - 1
@@ -55,6 +58,25 @@ SplitSeed = Annotated[
 Beta = Annotated[Strength | None, BeforeValidator(lambda v: None if v in ("none", "None") else v)]
 # An axis is a list without repeats; a lone value stands for a list of one.
 AXIS = (Field(min_length=1), BeforeValidator(listed), AfterValidator(_without_repeats))
+Preprocessing = Literal["native", "ordinal", "onehot"]
+Shift = Literal["pool", "context"]
+Queries = Literal["test", "context"]
+
+
+def _one_unless_an_axis(values: list[Any], info: ValidationInfo) -> list[Any]:
+    if len(values) > 1 and all(axis.key != info.field_name for axis in AXES.values()):
+        raise ValueError("give one value; to try several, put each in a sweep of its own")
+    return values
+
+
+def _setting(value_type: Any) -> tuple[Any, ...]:
+    """The planner crosses it like an axis, but results can tell its values apart only if it is."""
+    return (
+        Field(min_length=1),
+        BeforeValidator(listed, json_schema_input_type=value_type | list[value_type]),
+        AfterValidator(_without_repeats),
+        AfterValidator(_one_unless_an_axis),
+    )
 
 
 class ComponentSpec(BaseModel):
@@ -76,6 +98,13 @@ class ComponentSpec(BaseModel):
         return self.label or (f"{self.name}({settings})" if settings else self.name)
 
 
+class MeasureSpec(ComponentSpec):
+    """A metric or a descriptor."""
+
+    better: Better | None = None
+    """Whether higher or lower values are better, where its own code does not say."""
+
+
 class AnalysisSpec(ComponentSpec):
     """An analysis. Its `label` fills the `variant` column of `estimates`."""
 
@@ -94,6 +123,9 @@ def _named(value: Any) -> Any:
 
 Named = Annotated[
     ComponentSpec, BeforeValidator(_named, json_schema_input_type=str | ComponentSpec)
+]
+NamedMeasure = Annotated[
+    MeasureSpec, BeforeValidator(_named, json_schema_input_type=str | MeasureSpec)
 ]
 Analysis = Annotated[
     AnalysisSpec, BeforeValidator(_named, json_schema_input_type=str | AnalysisSpec)
@@ -155,7 +187,7 @@ def _not_a_bare_number(value: Any) -> Any:
     return value
 
 
-Seeds = Annotated[
+SeedDesign = Annotated[
     Annotated[SeedList, Tag("<list>")]
     | Annotated[SeedRange, Tag("<range>")]
     | Annotated[CrossedSeeds, Tag("<crossed>")]
@@ -172,7 +204,7 @@ class Sweep(Strict):
     models: Annotated[list[Named], *AXIS] = []
     first_models: Annotated[int, Field(ge=1)] | None = None
     """Use only so many of the job's models, whichever they are set to."""
-    preprocessing: Literal["native", "ordinal", "onehot"] = "native"
+    preprocessing: Annotated[list[Preprocessing], *_setting(Preprocessing)] = ["native"]
     """How columns are encoded for the model and for the selectors."""
     max_rows: Annotated[int, Field(ge=10)] | None = None
     """Use a fixed random subsample of larger datasets."""
@@ -181,18 +213,18 @@ class Sweep(Strict):
     """The selectors that choose the context's rows."""
     k: Annotated[list[ContextSize], *AXIS] = [None]
     """Context sizes; `full` is the whole training pool."""
-    seeds: Seeds = SeedRange(count=5)
+    seeds: SeedDesign = SeedRange(count=5)
     beta: Annotated[list[Beta], *AXIS] = [None]
     """Strengths of label shift; null is no shift, and 0 a balanced pool."""
-    shift: Literal["pool", "context"] = "pool"
+    shift: Annotated[list[Shift], *_setting(Shift)] = ["pool"]
     """Whether β resamples the training pool, or sets each class's quota of the context."""
     perturbations: Annotated[list[Named], *AXIS] = [ComponentSpec(name="none")]
     adjustments: Annotated[list[Named], *AXIS] = [ComponentSpec(name="none")]
-    evaluate_on: Literal["test", "context"] = "test"
+    evaluate_on: Annotated[list[Queries], *_setting(Queries)] = ["test"]
     """With `context`, the model predicts the very rows that it was given."""
-    metrics: Annotated[list[Named], BeforeValidator(listed)] = []
+    metrics: Annotated[list[NamedMeasure], BeforeValidator(listed)] = []
     """Metrics beyond the standard ten."""
-    descriptors: Annotated[list[Named], BeforeValidator(listed)] = []
+    descriptors: Annotated[list[NamedMeasure], BeforeValidator(listed)] = []
     """Descriptors beyond the standard five."""
     analyses: Annotated[list[Analysis], BeforeValidator(listed)] = []
 
@@ -261,6 +293,14 @@ class Job(Sweep):
             grid.models = grid.models[: grid.first_models]
             grids[name] = grid
         return grids
+
+    def asked(self) -> dict[str, Any]:
+        """All that bears on its results or statistics, whatever the order of its keys."""
+        sweeps = [
+            (name, grid.model_dump(mode="json", include=set(Sweep.model_fields)))
+            for name, grid in self.grids().items()
+        ]
+        return {"sweeps": sweeps, **self.model_dump(mode="json", include={"description", "claims"})}
 
     def location(self, sweep: str, key: str) -> tuple[str, ...]:
         """Where the file sets this key for this sweep."""

@@ -5,25 +5,22 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from tabsweep.schemas.identity import digest, short_hash
+from tabsweep.schemas.measures import Measure, TargetKind
 from tabsweep.schemas.plugin import PluginFiles
+from tabsweep.schemas.splitter import Splitter
+from tabsweep.schemas.weights import Limits, Weights
 
 # Raise this when a change to the split, the shift or the encodings changes any probability.
 PROTOCOL_VERSION = 1
-
-
-@dataclass(frozen=True)
-class Weights:
-    path: str
-    sha256: str
-    description: str
-    max_classes: int | None = None
-    max_features: int | None = None
-    max_rows: int | None = None
+# These two are made from test labels, so asking for one makes a component an oracle.
+ORACLE_OFFERS = frozenset({"score", "test_mix"})
+# The standard measures whose version has been raised, each with that version.
+Revised = tuple[tuple[str, int | str], ...]
 
 
 @dataclass(frozen=True)
 class Component:
-    """A selector, model or the like, with its parameters checked and its code identified."""
+    """A selector, model or the like: all that planning knows of it, without holding its code."""
 
     kind: str
     name: str
@@ -31,10 +28,33 @@ class Component:
     digest: str
     parameters: dict[str, Any] = field(default_factory=dict, compare=False)
     plugin: PluginFiles | None = field(default=None, compare=False)
+    needs: frozenset[str] = frozenset()
+    """The optional arguments that it asks for, such as `queries` or `device`."""
+    targets: tuple[TargetKind, ...] = ("classes",)
+    libraries: tuple[str, ...] = ()
     weights: Weights | None = None
+    limits: Limits = field(default_factory=Limits)
+    measure: Measure | None = None
+    """For a metric or a descriptor."""
+
+    @property
+    def is_plugin(self) -> bool:
+        return ":" in self.name
+
+    @property
+    def is_oracle(self) -> bool:
+        return bool(self.needs & ORACLE_OFFERS)
+
+    @property
+    def uses_gpu(self) -> bool:
+        return "device" in self.needs
+
+    @property
+    def consults_model(self) -> bool:
+        return bool(self.needs & {"predict", "score"})
 
 
-class Seeds(NamedTuple):
+class TaskSeeds(NamedTuple):
     draw: int
     split: int
     model: int
@@ -48,39 +68,68 @@ class Scoring:
     positive: int
     metrics: tuple[Component, ...] = ()
     descriptors: tuple[Component, ...] = ()
+    revised_metrics: Revised = ()
+
+    @property
+    def components(self) -> tuple[Component, ...]:
+        return (self.adjustment, *self.metrics, *self.descriptors)
+
+    @property
+    def needs_held_out(self) -> bool:
+        return "held_out" in self.adjustment.needs
+
+    @cached_property
+    def runs_plugins(self) -> bool:
+        return any(component.is_plugin for component in self.components)
 
     @cached_property
     def key(self) -> str:
         extras = sorted((part.label, part.digest) for part in self.metrics + self.descriptors)
-        return digest(PROTOCOL_VERSION, self.adjustment.digest, self.positive, extras)[:12]
+        parts = (self.adjustment.digest, self.positive, extras, *self.revised_metrics)
+        return digest(PROTOCOL_VERSION, *parts)[:12]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Cell:
-    """All that determines a task's probabilities, apart from its seeds."""
+    """All that determines a task's output, apart from its seeds."""
 
     dataset: str
-    """The checksum of the dataset's content."""
-    preprocessing: str
-    test_size: float
+    """The identity of the dataset's content."""
+    splitter: Splitter
+    preprocessing: str = "native"
     model: Component
     selector: Component
     k: int | None
-    beta: float | None
-    shift: str
+    beta: float | None = None
+    shift: str = "pool"
     perturbation: Component
     queries: str = "test"
     """Which rows are predicted: `test`, `context`, or the context's own `held-out` folds."""
+    revised_descriptors: Revised = ()
+
+    @property
+    def by_quota(self) -> bool:
+        """Whether β sets each class's share of the context, in place of resampling the pool."""
+        return self.beta is not None and self.shift == "context"
+
+    @property
+    def selects(self) -> bool:
+        return self.k is not None or self.by_quota
+
+    @property
+    def components(self) -> tuple[Component, ...]:
+        """Those that bear on its output."""
+        return (self.model, *([self.selector] if self.selects else []), self.perturbation)
 
     @cached_property
     def digest(self) -> str:
-        by_quota = self.beta is not None and self.shift == "context"
-        selects = self.k is not None or by_quota
+        rows = (self.dataset, self.preprocessing, self.splitter.identity, self.k, self.beta)
         return digest(
             PROTOCOL_VERSION,
-            (self.dataset, self.preprocessing, self.test_size, self.k, self.beta, by_quota),
-            (self.model.digest, selects and self.selector.digest, self.perturbation.digest),
+            (*rows, self.by_quota),
+            (self.model.digest, self.selects and self.selector.digest, self.perturbation.digest),
             self.queries,
+            *self.revised_descriptors,
         )
 
     def task_id(self, draw: int, split: int, model: int) -> str:

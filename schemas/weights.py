@@ -1,3 +1,52 @@
 """A model's weights and limits."""
 
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+from tabsweep.schemas.errors import InputError
+
 MINI_DESCRIPTION = "tabsweep's embedded mini model (not TabPFN's published weights)"
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The most that a model takes. A task that needs more is skipped, with the limit."""
+
+    classes: int | None = None
+    features: int | None = None
+    rows: int | None = None
+    """Of the context."""
+
+    def __and__(self, other: "Limits") -> "Limits":
+        """The tighter of each pair."""
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return Limits(*(min(filter(None, pair), default=None) for pair in pairs))
+
+
+@dataclass(frozen=True)
+class Weights:
+    path: str
+    sha256: str
+    n_bytes: int
+    description: str
+    limits: Limits = Limits()
+    is_published: bool = False
+    """If so, `tabsweep fetch` keeps a copy in the data directory."""
+
+
+@dataclass(frozen=True)
+class WeightsSearch:
+    """Where weights may be looked for."""
+
+    folder: Path
+    """The job file's."""
+    data_dir: Path | None = None
+    offline: bool = False
+
+
+class WeightsMissing(InputError):
+    """Published weights are not on this machine, and could not be fetched."""
+
+
+def weights_folder(data_dir: Path) -> Path:
+    return data_dir / "weights"

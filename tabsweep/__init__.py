@@ -19,31 +19,58 @@ from tabsweep.schemas import VERSION
 if TYPE_CHECKING:
     from tabsweep.api import Results, load, run
     from tabsweep.classifier import ContextClassifier
-    from tabsweep.schemas.errors import InputError, TabsweepError
+    from tabsweep.schemas.errors import InputError, Skip, TabsweepError
+    from tabsweep.schemas.weights import Limits
+    from tabsweep.workers.context import Context
     from tabsweep.workers.data import Pool
+    from tabsweep.workers.models.base import Model, Request
+    from tabsweep.workers.registry import (
+        adjustment,
+        descriptor,
+        metric,
+        model,
+        perturbation,
+        selector,
+    )
     from tabsweep.workers.selectors.retrieval import Group
 
 __version__ = VERSION
 __all__ = [
+    "Context",
     "ContextClassifier",
     "Group",
     "InputError",
+    "Limits",
+    "Model",
     "Pool",
+    "Request",
     "Results",
+    "Skip",
     "TabsweepError",
+    "adjustment",
+    "descriptor",
     "load",
+    "metric",
+    "model",
+    "perturbation",
     "run",
+    "selector",
 ]
-_HOMES = {
-    **dict.fromkeys(("run", "load", "Results"), "tabsweep.api"),
-    **dict.fromkeys(("InputError", "TabsweepError"), "tabsweep.schemas.errors"),
-    "ContextClassifier": "tabsweep.classifier",
-    "Pool": "tabsweep.workers.data",
-    "Group": "tabsweep.workers.selectors.retrieval",
+_MODULES = {
+    "classifier": ["ContextClassifier"],
+    "api": ["Results", "load", "run"],
+    "schemas.errors": ["InputError", "TabsweepError", "Skip"],
+    "schemas.weights": ["Limits"],
+    "workers.context": ["Context"],
+    "workers.data": ["Pool"],
+    "workers.selectors.retrieval": ["Group"],
+    "workers.models.base": ["Model", "Request"],
+    "workers.registry": ["adjustment", "descriptor", "metric", "model", "perturbation", "selector"],
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'tabsweep' has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"tabsweep.{module}"), name)
+    raise AttributeError(f"module 'tabsweep' has no attribute {name!r}")

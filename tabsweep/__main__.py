@@ -1,4 +1,4 @@
-from tabsweep.cli import main
+from tabsweep.cli.main import main
 
 if __name__ == "__main__":
     main()

@@ -8,7 +8,9 @@ from typing import Any
 import pandas as pd
 
 from tabsweep.orchestrator import driver
+from tabsweep.orchestrator.observer import Observer, Silent
 from tabsweep.orchestrator.planning.job_file import JobFile, job_from_tree, load_job
+from tabsweep.orchestrator.preparation import Options
 from tabsweep.orchestrator.store.reader import ask, read
 from tabsweep.paths import DEFAULT_DB, lasting
 from tabsweep.terminal import Terminal
@@ -61,6 +63,8 @@ def run(
     address: str | None = None,
     offline: bool = False,
     quiet: bool = False,
+    in_process: bool = False,
+    recompute: str | Sequence[str] = (),
 ) -> Results:
     """Run what is not yet stored. `job` is a job file, or a mapping with the same keys.
 
@@ -68,9 +72,16 @@ def run(
     InputError; tasks that fail are rows of `results`, with their cause.
     """
     file = _from_mapping(job, set) if isinstance(job, Mapping) else load_job(Path(job), set)
-    observer: driver.Observer = driver.Silent() if quiet else Terminal()
+    observer: Observer = Silent() if quiet else Terminal()
     path = lasting(Path(db))
-    options = driver.Options(Path(data_dir) if data_dir else None, offline, address, observer)
+    options = Options(
+        data_dir=Path(data_dir) if data_dir else None,
+        offline=offline,
+        address=address,
+        in_process=in_process,
+        recompute=(recompute,) if isinstance(recompute, str) else tuple(recompute),
+        observer=observer,
+    )
     driver.run(file, path, options)
     with read(path, file.job.name) as database:
         [(failed,)] = database.execute(

@@ -4,12 +4,8 @@ import re
 import shlex
 from pathlib import Path
 
-import pytest
-
 import tabsweep
 from tests.support.helpers import ROOT, cli
-
-pytestmark = pytest.mark.usefixtures("ray_running")
 
 
 def blocks(page, language):
@@ -20,7 +16,7 @@ def blocks(page, language):
 
 def run_job_of(page):
     Path("job.yaml").write_text(blocks(page, "yaml")[0])
-    found = tabsweep.run("job.yaml", quiet=True)
+    found = tabsweep.run("job.yaml", quiet=True, in_process=True)
     assert set(found.results.status) == {"done"}
     return found
 

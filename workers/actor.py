@@ -3,29 +3,21 @@
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-import pyarrow as pa
 import ray
 
-from tabsweep.schemas.identity import checksum
-from tabsweep.schemas.task import Cell, Scoring, Seeds, Weights
+from tabsweep.schemas.pending import Assignment, PendingTasks, StoredOutput
+from tabsweep.schemas.task import Component
+from tabsweep.schemas.weights import Weights
 from tabsweep.workers import process
-from tabsweep.workers.runner import Records, Runner
+from tabsweep.workers.runner import BatchResult, Runner, checkpoint_in_place
 
-# An actor hands back what it has after this long, so a kill costs little and progress is smooth.
-BATCH_SECONDS = 1.0
 RELEASE_EVERY_S = 5
-
-
-class Assignment(NamedTuple):
-    cell: Cell
-    scorings: tuple[Scoring, ...]
 
 
 @dataclass
@@ -34,8 +26,13 @@ class Setup:
     threads: int
     timeout_s: float
     libraries: list[str]
-    schemas: dict[str, pa.Schema]
     environment: dict[str, str]
+
+
+class Introduction(NamedTuple):
+    node: str
+    name: str
+    versions: dict[str, str]
 
 
 class Actor:
@@ -53,9 +50,8 @@ class Actor:
     def _checkpoint(self, weights: Weights) -> Iterator[str]:
         """Always the driver's bytes, whatever this node has under that path."""
         if weights.sha256 not in self.objects:  # This is the driver's machine.
-            if checksum(Path(weights.path)) != weights.sha256:
-                raise OSError(f"{weights.path} has changed since the run began; run it again")
-            yield weights.path
+            with checkpoint_in_place(weights) as own_path:
+                yield own_path
             return
         # Not left for the actor's exit to delete, since actors are killed.
         with tempfile.TemporaryDirectory(prefix="tabsweep-") as folder:
@@ -63,26 +59,22 @@ class Actor:
             self._fetch(weights.sha256).tofile(path)
             yield str(path)
 
-    def introduce(self) -> tuple[str, str, dict[str, str]]:
+    def introduce(self) -> Introduction:
         node = ray.get_runtime_context().get_node_id()
-        return node, self.runner.name, process.versions(self.setup.libraries)
+        return Introduction(node, self.runner.name, process.versions(self.setup.libraries))
 
-    def load(self, cell: Cell) -> None:
+    def load(self, model: Component) -> None:
         with process.loading():
-            self.runner.prepare(cell.model)
+            self.runner.load(model)
 
     def run(
-        self, assignments: dict[int, Assignment], tasks: np.ndarray
-    ) -> tuple[dict[str, pa.Table], int, float]:
-        """The records, how many of the tasks they cover, and the seconds taken."""
-        records, started, count = Records(), time.perf_counter(), 0
-        for key, *seeds in tasks.tolist():
-            cell, scorings = assignments[key]
-            self.runner.run(cell, Seeds(*seeds), scorings, records)
-            count += 1
-            if time.perf_counter() - started > BATCH_SECONDS:
-                break
-        if started > self._next_release:
+        self,
+        assignments: Mapping[int, Assignment],
+        tasks: PendingTasks,
+        stored: Mapping[str, StoredOutput],
+    ) -> BatchResult:
+        result = self.runner.run(assignments, tasks, stored)
+        if time.monotonic() > self._next_release:
             process.release_free_memory()
-            self._next_release = started + RELEASE_EVERY_S
-        return records.tables(self.setup.schemas), count, time.perf_counter() - started
+            self._next_release = time.monotonic() + RELEASE_EVERY_S
+        return result

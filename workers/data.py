@@ -8,6 +8,7 @@ import numpy as np
 
 from tabsweep.schemas.identity import digest
 from tabsweep.schemas.result import Floats, Integers
+from tabsweep.workers.target import Classes, Target
 
 
 @dataclass(frozen=True)
@@ -31,21 +32,49 @@ class Dataset:
         for array in (self.X, self.y, self.row_ids, self.split_keys):
             if array is not None:
                 content.update(np.ascontiguousarray(array).data)
+        if self.n_classes_present < len(self.classes):
+            # Stored outputs without this mark count a class with no rows as missing.
+            content.update(b"a class has no rows")
         return content.hexdigest()
 
     @cached_property
     def class_sizes(self) -> Integers:
         return np.bincount(self.y, minlength=len(self.classes))
 
-    @property
-    def has_one_split(self) -> bool:
-        return self.split_by in ("test", "time")
+    @cached_property
+    def n_classes_present(self) -> int:
+        """`max_rows` can leave a rare class out."""
+        return int(np.count_nonzero(self.class_sizes))
+
+    @cached_property
+    def target(self) -> Target:
+        return Classes(len(self.classes))
+
+    @cached_property
+    def strata(self) -> Integers:
+        return self.target.strata(self.y)
+
+    @cached_property
+    def first_copies(self) -> Integers:
+        """For each row, the first that equals it in every feature and in the target."""
+        rows = zip(map(np.ndarray.tobytes, self.X), self.y.tolist(), strict=True)
+        hashes = np.fromiter(map(hash, rows), np.int64, len(self.y))
+        _, first, copies = np.unique(hashes, return_index=True, return_inverse=True)
+        return first[copies]
+
+    def features_of(self, row_ids: Integers) -> Floats:
+        return self.X[self.row_ids.searchsorted(row_ids)]
 
     def capped(self, max_rows: int | None) -> "Dataset":
-        """The same random subsample for every task, in the dataset's own order."""
-        if max_rows is None or len(self.y) <= max_rows:
+        """The same random subsample for every task, in order. A test file is kept whole."""
+        keep = np.zeros(len(self.y), dtype=bool)
+        if self.split_by == "test":
+            keep = np.asarray(self.split_keys) > 0
+        candidates = np.flatnonzero(~keep)
+        if max_rows is None or len(candidates) <= max_rows:
             return self
-        kept = np.sort(np.random.default_rng(0).choice(len(self.y), max_rows, replace=False))
+        keep[candidates[np.random.default_rng(0).choice(len(candidates), max_rows, False)]] = True
+        kept = np.flatnonzero(keep)
         keys = None if self.split_keys is None else self.split_keys[kept]
         return replace(
             self, X=self.X[kept], y=self.y[kept], row_ids=self.row_ids[kept], split_keys=keys

@@ -64,7 +64,7 @@ def class_separation(context: Pool, train: Pool) -> float:
     return float(between / total) if total > 1e-20 else np.nan
 
 
-@descriptor("mmd")
+@descriptor("mmd", better="lower", range=(0, np.inf))
 def mmd(context: Pool, train: Pool) -> float:
     """Maximum mean discrepancy, under a Gaussian kernel of the median distance."""
     X, reference = at_most(context.X, 1_000), at_most(train.X, 1_000)
@@ -76,7 +76,7 @@ def mmd(context: Pool, train: Pool) -> float:
     return float(np.sqrt(max(0, within - 2 * across + base)))
 
 
-@descriptor("feature_kl")
+@descriptor("feature_kl", better="lower", range=(0, np.inf))
 def feature_kl(context: Pool, train: Pool) -> float:
     """Mean over features of KL(context ‖ training), on the training split's deciles."""
     deciles = np.quantile(train.X, np.arange(1, 10) / 10, axis=0, method="lower")
@@ -89,6 +89,3 @@ def feature_kl(context: Pool, train: Pool) -> float:
 
 def _histogram(values: Floats, edges: Floats) -> Floats:
     return np.bincount(np.searchsorted(edges, values), minlength=len(edges) + 1) / len(values)
-
-
-STANDARD = (class_tv, feat_shift, diversity, logdet_cov, class_separation)

@@ -1,7 +1,7 @@
 """Checks what components return, and names the component when something goes wrong."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import signal
+import threading
 from typing import Any
 
 import numpy as np
@@ -21,14 +21,46 @@ def cause(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"[:2000]
 
 
-@contextmanager
-def blamed_on(component: Component) -> Iterator[None]:
-    try:
-        yield
-    except (ComponentError, Skip):
-        raise
-    except (Exception, SystemExit) as error:
-        raise ComponentError(f"{component.kind} {component.label!r}: {cause(error)}") from error
+class blamed_on:
+    """Starts any error from the block with the component's name."""
+
+    def __init__(self, component: Component) -> None:
+        self.component = component
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Exception | SystemExit) and not isinstance(
+            error, ComponentError | Skip
+        ):
+            culprit = f"{self.component.kind} {self.component.label!r}"
+            raise ComponentError(f"{culprit}: {cause(error)}") from error
+
+
+def timed_out(seconds: float) -> str:
+    return f"timed out after {seconds:g} s; raise timeout_s if it is just slow"
+
+
+class TimeLimit:
+    """Interrupts Python code. The driver ends an actor that is stuck in compiled code."""
+
+    def __init__(self, seconds: float | None, spent: float = 0) -> None:
+        can_interrupt = threading.current_thread() is threading.main_thread()
+        self.seconds, self.spent = (seconds or 0) * can_interrupt, spent
+
+    def _expire(self, signum: int, frame: object) -> None:
+        raise TimeoutError(timed_out(self.seconds))
+
+    def __enter__(self) -> None:
+        if self.seconds:
+            self._before = signal.signal(signal.SIGALRM, self._expire)
+            signal.setitimer(signal.ITIMER_REAL, max(self.seconds - self.spent, 1e-3))
+
+    def __exit__(self, *error: object) -> None:
+        if self.seconds:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, self._before)
 
 
 def checked_probabilities(answer: Any, shape: tuple[int, ...]) -> Floats:

@@ -1,7 +1,12 @@
 """Metrics. The standard ten equal scikit-learn's, without its millisecond for each call."""
 
-import numpy as np
+from functools import cache
+from typing import Annotated
 
+import numpy as np
+from pydantic import Field
+
+from tabsweep.schemas.measures import STANDARD_METRICS
 from tabsweep.schemas.result import Floats, Integers
 from tabsweep.workers.adjustments import ContextLabels
 from tabsweep.workers.data import class_mix
@@ -9,7 +14,6 @@ from tabsweep.workers.registry import metric
 
 CONFIDENCE_BINS = 15
 LOG_LOSS_CLIP = 1e-15
-_INNER_EDGES = np.linspace(0, 1, CONFIDENCE_BINS + 1)[1:-1]
 
 
 def _ranking(is_positive: np.ndarray, scores: Floats) -> tuple[float, float]:
@@ -34,10 +38,21 @@ def ranking_metrics(y: Integers, proba: Floats, positive: int) -> tuple[float, f
     return auc, precision
 
 
-def _calibration_sums(y: Integers, proba: Floats) -> tuple[Integers, Floats, Floats]:
+@cache
+def _inner_edges(bins: int) -> Floats:
+    return np.linspace(0, 1, bins + 1)[1:-1]
+
+
+def _calibration_sums(
+    y: Integers, proba: Floats, bins: int = CONFIDENCE_BINS
+) -> tuple[Integers, Floats, Floats]:
     """Each row's bin of top-label confidence, that confidence, and whether it was right."""
     confidence = proba.max(axis=1)
-    return _INNER_EDGES.searchsorted(confidence), confidence, proba.argmax(axis=1) == y
+    return _inner_edges(bins).searchsorted(confidence), confidence, proba.argmax(axis=1) == y
+
+
+def _calibration_error(bins: Integers, confidence: Floats, correct: Floats) -> float:
+    return np.abs(np.bincount(bins, weights=confidence - correct)).sum() / len(bins)
 
 
 def standard_metrics(y: Integers, proba: Floats, positive: int) -> dict[str, float]:
@@ -62,11 +77,34 @@ def standard_metrics(y: Integers, proba: Floats, positive: int) -> dict[str, flo
         "f1": f1,
         "log_loss": -np.log(np.maximum(of_truth, LOG_LOSS_CLIP)).sum() / rows,
         "brier": max(0, squared_error) / (2 if classes == 2 else 1),
-        "ece": np.abs(np.bincount(bins, weights=confidence - correct)).sum() / rows,
+        "ece": _calibration_error(bins, confidence, correct),
     }
 
 
-@metric("class_recall")
+@metric("ece")
+def ece(
+    y: Integers, proba: Floats, bins: Annotated[int, Field(ge=1, le=10**6)] = CONFIDENCE_BINS
+) -> float:
+    """Expected calibration error of the top label, in equal bins of confidence."""
+    return _calibration_error(*_calibration_sums(y, proba, bins))
+
+
+def _register_standard(name: str) -> None:
+    """So that a job can list it under another label. Its own column comes from the batch above."""
+
+    def alone(y: Integers, proba: Floats, positive: int) -> float:
+        """As scikit-learn computes it."""
+        return standard_metrics(y, proba, positive)[name]
+
+    metric(name)(alone)
+
+
+for _name in STANDARD_METRICS:
+    if _name != "ece":
+        _register_standard(_name)
+
+
+@metric("class_recall", better="higher", range=(0, 1))
 def class_recall(y: Integers, proba: Floats) -> Floats:
     """The recall of each class."""
     hits = np.bincount(y, weights=proba.argmax(axis=1) == y, minlength=proba.shape[1])
@@ -74,13 +112,13 @@ def class_recall(y: Integers, proba: Floats) -> Floats:
     return np.where(actual > 0, hits / np.maximum(1, actual), np.nan)
 
 
-@metric("context_mix")
+@metric("context_mix", range=(0, 1))
 def context_mix(y: Integers, proba: Floats, context: ContextLabels) -> Floats:
     """Each class's share of the context."""
     return context.mean_prior
 
 
-@metric("label_kl")
+@metric("label_kl", better="lower", range=(0, np.inf))
 def label_kl(y: Integers, proba: Floats, context: ContextLabels) -> float:
     """KL(context labels ‖ test labels), over the classes that the test rows hold."""
     test = class_mix(y, proba.shape[1])
@@ -89,7 +127,7 @@ def label_kl(y: Integers, proba: Floats, context: ContextLabels) -> float:
     return float((prior * np.log(prior / test[both])).sum()) if both.any() else np.nan
 
 
-@metric("reliability")
+@metric("reliability", range=(0, 1))
 def reliability(y: Integers, proba: Floats) -> dict[str, Floats]:
     """For 15 bins of confidence: sums of rows, confidence and hits, as shares of all rows."""
     bins, confidence, correct = _calibration_sums(y, proba)

@@ -16,15 +16,19 @@ def none(rows: Integers, rng: Generator) -> Integers:
     return rows
 
 
-@perturbation("duplicate")
+# Both choose at random, since many selectors return their rows sorted by class.
+
+
+@perturbation("duplicate", version=2)
 def duplicate(
     rows: Integers, rng: Generator, fraction: Annotated[float, Field(ge=0, le=1)]
 ) -> Integers:
-    """Append this fraction of the rows again, from the first on."""
-    return np.concatenate([rows, rows[: round(fraction * len(rows))]])
+    """Append a random fraction of the rows again."""
+    return np.concatenate([rows, rng.permutation(rows)[: round(fraction * len(rows))]])
 
 
-@perturbation("drop")
+@perturbation("drop", version=2)
 def drop(rows: Integers, rng: Generator, fraction: Annotated[float, Field(ge=0, lt=1)]) -> Integers:
-    """Remove this fraction of the rows, from the last back."""
-    return rows[: max(1, round((1 - fraction) * len(rows)))]
+    """Remove a random fraction of the rows."""
+    kept = rng.permutation(len(rows))[: max(1, round((1 - fraction) * len(rows)))]
+    return rows[np.sort(kept)]

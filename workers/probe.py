@@ -6,10 +6,12 @@ import time
 from dataclasses import dataclass
 from functools import cache
 
-from tabsweep.schemas.task import Cell, Scoring, Seeds
+import numpy as np
+
+from tabsweep.schemas.pending import PENDING_TASK, Assignment
 from tabsweep.workers.data import Dataset
 from tabsweep.workers.process import dedicate, loading
-from tabsweep.workers.runner import Records, Runner
+from tabsweep.workers.runner import Runner
 
 _datasets: dict[str, Dataset] = {}
 
@@ -30,25 +32,23 @@ def _runner(device: str) -> Runner:
     return Runner(_datasets.__getitem__, device)
 
 
-def probe(
-    cell: Cell, scorings: tuple[Scoring, ...], dataset: Dataset, device: str
-) -> Timing | None:
+def probe(assignment: Assignment, dataset: Dataset, device: str) -> Timing | None:
     """None if the task fails."""
-    runner, records = _runner(device), Records()
+    runner = _runner(device)
     _datasets.clear()
-    _datasets[cell.dataset] = dataset
+    _datasets[assignment.cell.dataset] = dataset
     started = time.perf_counter()
     with loading():
-        runner.prepare(cell.model)
+        runner.load(assignment.cell.model)
     load_s = time.perf_counter() - started
     # A first call pays for imports and caches, so repeat any task that is quick enough.
     for seed in range(3):
-        runner.run(cell, Seeds(seed, 0, seed), scorings, records)
+        result = runner.run({0: assignment}, np.array([(0, seed, 0, seed)], PENDING_TASK), {})
         if time.perf_counter() - started - load_s > 1:
             break
-    if not records.task_outputs:
+    if len(result.outcomes.outputs) == 0:
         return None
-    facts = records.task_outputs[-1]
+    [facts] = result.outcomes.outputs.select(["select_s", "task_s", "device"])[:1].to_pylist()
     cuda = sys.modules["torch"].cuda if facts["device"].startswith("cuda") else None
     unit = 1 if sys.platform == "darwin" else 1024
     return Timing(

@@ -59,6 +59,22 @@ def dedicate(threads: int) -> None:
         libc.mallopt(M_TRIM_THRESHOLD, 2**30)
 
 
+@contextmanager
+def borrowed(threads: int) -> Iterator[None]:
+    """For tasks in a process that is not ours: it computes as an actor does, for a while."""
+    torch = sys.modules.get("torch")
+    before = torch and torch.get_num_threads()
+    with threadpool_limits(threads), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        if torch:
+            torch.set_num_threads(threads)
+        try:
+            yield
+        finally:
+            if torch:
+                torch.set_num_threads(before)
+
+
 def versions(libraries: list[str]) -> dict[str, str]:
     """What must be equal on every node. A CPU and a CUDA build of one release count as equal."""
     sources = sorted(Path(__file__).parent.rglob("*.py"))

@@ -2,17 +2,24 @@
 
 import importlib
 import inspect
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.metadata import entry_points
-from typing import Any, NamedTuple, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from tabsweep.schemas.errors import InputError, unknown
+from tabsweep.schemas.measures import Better, TargetKind
+from tabsweep.schemas.plugin import PluginFiles
 from tabsweep.schemas.task import Component
+from tabsweep.schemas.weights import Limits, Weights, WeightsSearch
+from tabsweep.workers.parameters import checked_parameters, settable
 from tabsweep.workers.plugins import import_target
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+FindWeights = Callable[[Mapping[str, Any], WeightsSearch], Weights | Path | str]
+Offers = Mapping[str, Callable[[], Any]]
 
 
 class Kind(NamedTuple):
@@ -26,9 +33,11 @@ class Kind(NamedTuple):
 
 KINDS = {
     "method": Kind(
-        "tabsweep.workers.selectors", ("pool", "k", "rng"), ("seed", "queries", "predict", "score")
+        "tabsweep.workers.selectors",
+        ("pool", "k", "rng"),
+        ("seed", "queries", "predict", "score", "pool_rows"),
     ),
-    "perturbation": Kind("tabsweep.workers.perturbations", ("rows", "rng")),
+    "perturbation": Kind("tabsweep.workers.perturbations", ("rows", "rng"), ("context",)),
     "adjustment": Kind(
         "tabsweep.workers.adjustments", ("proba", "context"), ("held_out", "test_mix")
     ),
@@ -36,44 +45,75 @@ KINDS = {
     "descriptor": Kind("tabsweep.workers.descriptors", ("context", "train")),
     "model": Kind("tabsweep.workers.models", (), ("weights", "device")),
 }
-# These two are made from test labels, so asking for one makes a component an oracle.
-ORACLE_OFFERS = frozenset({"score", "test_mix"})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What a component's decorator may declare."""
+
+    version: int | str = 1
+    """Raised whenever the same input would give another answer."""
+    libraries: Sequence[str] = ()
+    """Distributions whose versions are part of its identity."""
+    extra: str | None = None
+    """The extra of our package that installs them."""
+    targets: Sequence[TargetKind] = ("classes",)
+    """On a dataset with another kind of target, its tasks are skipped."""
+    weights: str | Path | FindWeights | None = None
+    """Of a model: a file beside its source, or a function that finds one."""
+    limits: Limits = field(default_factory=Limits)
+    better: Better | None = None
+    """Of a metric or descriptor, as are the next two."""
+    range: tuple[float, float] = (-math.inf, math.inf)
+    title: str = ""
+
+    def __post_init__(self) -> None:
+        if self.better not in (None, "higher", "lower"):
+            raise ValueError(f"better must be 'higher' or 'lower', not {self.better!r}")
 
 
 @dataclass(frozen=True)
 class Entry:
+    """A component's code."""
+
     kind: str
     function: Callable[..., Any]
-    version: int = 1
-    """Raised whenever the same input would give another answer."""
-    libraries: tuple[str, ...] = ()
-    """Distributions whose versions are part of its identity."""
-    extra: str | None = None
-    """The extra of our package that installs them."""
-    weights: str | None = None
-    """The family of checkpoint that a model needs."""
+
+    @property
+    def traits(self) -> Traits:
+        return getattr(self.function, "tabsweep_traits", None) or Traits()
+
+    @property
+    def offers(self) -> list[str]:
+        # Many classifiers have a parameter of their own called `weights`.
+        offered = KINDS[self.kind].offers
+        return [name for name in offered if name != "weights" or self.traits.weights]
 
     @cached_property
     def needs(self) -> frozenset[str]:
         names = list(inspect.signature(self.function).parameters)
-        kind = KINDS[self.kind]
-        return frozenset(names[len(kind.positional) :]) & frozenset(kind.offers)
+        return frozenset(names[len(KINDS[self.kind].positional) :]).intersection(self.offers)
 
     @property
-    def is_oracle(self) -> bool:
-        return bool(self.needs & ORACLE_OFFERS)
+    def parameters(self) -> list[inspect.Parameter]:
+        """Those that a job may set."""
+        return settable(self.function, len(KINDS[self.kind].positional), self.offers)
 
 
-_entries: dict[str, dict[str, Entry]] = {kind: {} for kind in KINDS}
+_built_ins: dict[str, dict[str, Entry]] = {kind: {} for kind in KINDS}
 
 
-def _decorator_for(kind: str) -> Callable[..., Callable[[Function], Function]]:
-    def decorator(name: str, **traits: Any) -> Callable[[Function], Function]:
-        def register(function: Function) -> Function:
-            _entries[kind][name] = Entry(kind, function, **traits)
+def _decorator_for(kind: str) -> Callable[..., Any]:
+    def decorator(name: str | Callable[..., Any] | None = None, **traits: Any) -> Any:
+        """Declares a component's Traits. A plugin needs no name, since the job gives its path."""
+
+        def declare(function: Any) -> Any:
+            function.tabsweep_traits = Traits(**traits)
+            if isinstance(name, str) and function.__module__.startswith(KINDS[kind].module):
+                _built_ins[kind][name] = Entry(kind, function)
             return function
 
-        return register
+        return declare(name) if callable(name) else declare
 
     return decorator
 
@@ -88,7 +128,7 @@ model = _decorator_for("model")
 
 def built_ins(kind: str) -> dict[str, Entry]:
     importlib.import_module(KINDS[kind].module)
-    return _entries[kind]
+    return _built_ins[kind]
 
 
 @cache
@@ -98,24 +138,32 @@ def installed(kind: str) -> dict[str, str]:
     return {point.name: point.value for point in entry_points(group=group)}
 
 
-_imported: dict[tuple[str, str], Entry] = {}
+def find(kind: str, name: str, plugin: PluginFiles | None = None) -> Entry:
+    """For a plugin, this runs the code of its module."""
+    if ":" in name:
+        return Entry(kind, import_target(name, plugin))
+    if name not in built_ins(kind):
+        raise InputError(unknown(kind, name, [*built_ins(kind), *installed(kind)]))
+    return _built_ins[kind][name]
 
 
-def entry(component: Component) -> Entry:
-    kind, name = component.kind, component.name
-    if ":" not in name:
-        if name not in _entries[kind] and name not in built_ins(kind):
-            raise InputError(unknown(kind, name, [*built_ins(kind), *installed(kind)]))
-        return _entries[kind][name]
-    if (kind, component.digest) not in _imported:
-        _imported[kind, component.digest] = Entry(kind, import_target(name, component.plugin))
-    return _imported[kind, component.digest]
+_bound: dict[tuple[str, str], tuple[Callable[..., Any], dict[str, Any]]] = {}
 
 
-def call(
-    component: Component, *arguments: Any, offers: Mapping[str, Callable[[], Any]] | None = None
-) -> Any:
+def _with_parameters(component: Component) -> tuple[Callable[..., Any], dict[str, Any]]:
+    entry, given = find(component.kind, component.name, component.plugin), component.parameters
+    if not component.is_plugin:
+        return entry.function, given
+    # They travel as the job wrote them, since their types may be the plugin's own.
+    checked = checked_parameters(component.name, entry.parameters, given)
+    return entry.function, {name: checked[name] for name in given}
+
+
+def call(component: Component, *arguments: Any, offers: Offers | None = None) -> Any:
     """Call a component, making only the offers that it asks for."""
-    found = entry(component)
-    wanted = {name: (offers or {})[name]() for name in found.needs}
-    return found.function(*arguments, **wanted, **component.parameters)
+    key = (component.kind, component.digest)
+    if key not in _bound:
+        _bound[key] = _with_parameters(component)
+    function, parameters = _bound[key]
+    wanted = {name: (offers or {})[name]() for name in component.needs}
+    return function(*arguments, **wanted, **parameters)

@@ -1,22 +1,24 @@
 """Adjusts a task's probabilities and measures them. It never calls a model."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from tabsweep.schemas.outcomes import Score
+from tabsweep.schemas.pending import StoredOutput
 from tabsweep.schemas.result import Floats, Integers, Prediction
 from tabsweep.schemas.task import Component, Scoring
 from tabsweep.workers import registry
 from tabsweep.workers.adjustments import ContextLabels, HeldOut
+from tabsweep.workers.context import Context
 from tabsweep.workers.data import class_mix
-from tabsweep.workers.failures import blamed_on, checked_probabilities
+from tabsweep.workers.failures import ComponentError, TimeLimit, blamed_on, checked_probabilities
 from tabsweep.workers.metrics import standard_metrics
+from tabsweep.workers.outcomes import Outcomes
 from tabsweep.workers.split import Split
 
-
-def needs_held_out(scoring: Scoring) -> bool:
-    return "held_out" in registry.entry(scoring.adjustment).needs
+CONSTANT = "constant prediction"
 
 
 def context_labels(prediction: Prediction) -> ContextLabels:
@@ -34,13 +36,13 @@ def adjusted(
     adjustment: Component,
     prediction: Prediction,
     context: ContextLabels,
-    held_out: Prediction | None,
+    held_out: HeldOut | None,
 ) -> Floats:
     proba = prediction.proba
     if adjustment.name == "none":
         return proba
     offers = {
-        "held_out": lambda: held_out and HeldOut(held_out.proba, held_out.query_labels),
+        "held_out": lambda: held_out and HeldOut(held_out.proba.copy(), held_out.y.copy()),
         "test_mix": lambda: class_mix(prediction.query_labels, proba.shape[1]),
     }
     with blamed_on(adjustment):
@@ -56,6 +58,8 @@ def _named_values(name: str, value: Any) -> Iterator[tuple[str, float]]:
     elif np.ndim(value) > 0:
         yield from ((f"{name}[{index}]", float(part)) for index, part in enumerate(value))
     elif value is not None:
+        if np.isinf(float(value)):
+            raise ValueError("returned infinity; return NaN where it is undefined, or clip it")
         yield name, float(value)
 
 
@@ -66,40 +70,69 @@ def mean_over_groups(values: list[Any], query_groups: Integers) -> Any:
     return np.average(values, axis=0, weights=weights)
 
 
-def extra_descriptors(
-    descriptors: tuple[Component, ...], prediction: Prediction, get_split: Callable[[], Split]
-) -> list[tuple[str, float]]:
-    if not descriptors:
-        return []
-    split = get_split()
-    rows = split.dataset.row_ids.searchsorted(prediction.context_rows)
+def _extra_descriptors(
+    descriptors: tuple[Component, ...], prediction: Prediction, split: Split
+) -> dict[str, float]:
     starts = np.flatnonzero(np.diff(prediction.context_groups)) + 1
-    contexts = [split.pool_of(group) for group in np.split(rows, starts)]
-    described: list[tuple[str, float]] = []
+
+    def context_of(rows: Integers) -> Context:
+        if prediction.context_features is None:
+            features = split.dataset.features_of(prediction.context_rows[rows])
+        else:
+            features = prediction.context_features[rows]
+        return Context(features, prediction.context_labels[rows])
+
+    groups = np.split(np.arange(len(prediction.context_rows)), starts)
+    described: dict[str, float] = {}
     for descriptor in descriptors:
         with blamed_on(descriptor):
-            values = [registry.call(descriptor, context, split.train) for context in contexts]
+            pools = (split.pool_of(context_of(rows)) for rows in groups)
+            values = [registry.call(descriptor, pool, split.train) for pool in pools]
             value = mean_over_groups(values, prediction.query_groups)
-            described += _named_values(descriptor.label, value)
+            described.update(_named_values(descriptor.label, value))
     return described
 
 
-def score(
-    scoring: Scoring,
-    prediction: Prediction,
-    held_out: Prediction | None,
-    described: list[tuple[str, float]],
-) -> dict[str, Any]:
+def _score(task_id: str, scoring: Scoring, output: StoredOutput, extras: dict[str, float]) -> Score:
+    prediction, held_out = output.prediction, None
+    if scoring.needs_held_out:
+        if not isinstance(output.held_out, Prediction):
+            raise ComponentError(f"no held-out predictions: {output.held_out}")
+        held_out = HeldOut(output.held_out.proba, output.held_out.query_labels)
     context = context_labels(prediction)
     y, proba = prediction.query_labels, adjusted(scoring.adjustment, prediction, context, held_out)
-    extras = list(described)
     offers = {"context": lambda: context, "positive": lambda: scoring.positive}
     for metric in scoring.metrics:
         with blamed_on(metric):
             value = registry.call(metric, y.copy(), proba.copy(), offers=offers)
-            extras += _named_values(metric.label, value)
-    return {
-        **standard_metrics(y, proba, scoring.positive),
-        "flag": "; ".join(context.flags) or None,
-        "extras": [(name, value) for name, value in extras if np.isfinite(value)],
-    }
+            extras.update(_named_values(metric.label, value))
+    if len(proba) > 1 and (proba == proba[0]).all():
+        context.flags.append(CONSTANT)
+    return Score(
+        task_id=task_id,
+        score_key=scoring.key,
+        metrics=standard_metrics(y, proba, scoring.positive),
+        flag="; ".join(context.flags) or None,
+        extras={name: value for name, value in extras.items() if not np.isnan(value)},
+    )
+
+
+def score_into(
+    outcomes: Outcomes,
+    task_id: str,
+    scorings: Sequence[Scoring],
+    output: StoredOutput,
+    get_split: Callable[[], Split],
+    timeout_s: float | None = None,
+) -> None:
+    """Adds a score or a failure for each scoring. Only extra descriptors need the split."""
+    described: dict[tuple[Component, ...], dict[str, float]] = {(): {}}
+    for scoring in scorings:
+        wanted = scoring.descriptors
+        try:
+            with TimeLimit(timeout_s if wanted or scoring.runs_plugins else None):
+                if wanted not in described:
+                    described[wanted] = _extra_descriptors(wanted, output.prediction, get_split())
+                outcomes.scores.append(_score(task_id, scoring, output, dict(described[wanted])))
+        except Exception as error:
+            outcomes.fail(task_id, error, scoring.key)

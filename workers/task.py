@@ -1,123 +1,148 @@
-"""Runs one task, from its split to its probabilities."""
+"""One task, from its split to its probabilities."""
 
 import hashlib
+import json
 import time
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from tabsweep.schemas.errors import Skip
-from tabsweep.schemas.result import DESCRIPTORS, Floats, Integers, Prediction
-from tabsweep.schemas.task import Cell, Component, Seeds
+from tabsweep.schemas.measures import STANDARD_DESCRIPTORS
+from tabsweep.schemas.outcomes import TaskFacts
+from tabsweep.schemas.result import Floats, Integers, Prediction
+from tabsweep.schemas.task import Cell, TaskSeeds
 from tabsweep.workers import descriptors
-from tabsweep.workers.context import build_contexts
-from tabsweep.workers.failures import blamed_on, checked_probabilities
-from tabsweep.workers.models.base import Model, Request
+from tabsweep.workers.models.base import Model
+from tabsweep.workers.predictor import Predictor, Question
 from tabsweep.workers.scoring import mean_over_groups
-from tabsweep.workers.selectors.retrieval import Group
+from tabsweep.workers.selection import Selected, Selection
 from tabsweep.workers.split import Split
 
-HELD_OUT_FOLDS = 5
+MADE_UP = -1
+_DESCRIPTORS = [getattr(descriptors, name) for name in STANDARD_DESCRIPTORS]
 
 
-@dataclass
-class Predictor:
-    """A model, applied to rows of one split with one seed."""
+class _Rows(NamedTuple):
+    ids: Integers
+    labels: Integers
 
-    component: Component
-    model: Model
-    split: Split
-    seed: int
 
-    def __call__(self, context: Integers, queries: Integers) -> Floats:
-        """Probabilities for every class of the dataset; those that the context lacks get 0."""
-        split, y = self.split, self.split.dataset.y[context]
-        present = np.flatnonzero(np.bincount(y))
-        proba = np.zeros((len(queries), split.train.n_classes))
-        if len(present) == 1:
-            proba[:, present] = 1
-            return proba
-        weights = self.component.weights
-        if weights and weights.max_rows and len(context) > weights.max_rows:
-            raise Skip(f"{self.component.label} takes at most {weights.max_rows:,} context rows")
-        request = Request(
-            X=split.model_features(context),
-            y=present.searchsorted(y),
-            queries=split.model_features(queries),
-            levels=split.model_levels,
-            row_ids=context,
-            seed=self.seed,
+class _Group(NamedTuple):
+    """What is kept of one context, and of the queries that it answers."""
+
+    context: _Rows
+    features: Floats | None
+    """If they are not those of the rows that it names."""
+    queries: _Rows
+    proba: Floats
+    sizes: tuple[int, int]
+    """Of the context, with and without copies."""
+    descriptors: list[float]
+    classes_missing: int
+
+
+class Task:
+    """Answer all of `questions`, then read `prediction` and `facts`."""
+
+    def __init__(self, cell: Cell, seeds: TaskSeeds, split: Split, model: Model) -> None:
+        self.cell, self.seeds, self.split = cell, seeds, split
+        dataset = split.dataset
+        self.predictor = Predictor(
+            cell.model, model, dataset.target, split.model_levels, seeds.model, split.model_features
         )
-        with blamed_on(self.component):
-            answer = self.model.predict(request)
-            proba[:, present] = checked_probabilities(answer, (len(queries), len(present)))
-        return proba
+        self.select_s = self.describe_s = 0.0
+        self._groups: list[_Group] = []
+        self._fingerprint = hashlib.blake2b(dataset.checksum.encode(), digest_size=8)
 
-    def out_of_fold(self, context: Integers) -> Floats:
-        """Stratified folds in which copies of a row stay together."""
-        distinct, copies = np.unique(context, return_inverse=True)
-        if len(distinct) == 1:
-            return self(context, context)
-        shuffled = np.random.default_rng(self.seed).permutation(len(distinct))
-        dealt = shuffled[np.argsort(self.split.dataset.y[distinct[shuffled]], kind="stable")]
-        folds = (np.argsort(dealt) % HELD_OUT_FOLDS)[copies]
-        proba = np.empty((len(context), self.split.train.n_classes))
-        for fold in np.unique(folds):
-            proba[folds == fold] = self(context[folds != fold], context[folds == fold])
-        return proba
+    def questions(self) -> Iterator[Question]:
+        dataset, predictor, mode = self.split.dataset, self.predictor, self.cell.queries
+        started = time.perf_counter()
+        for selected in Selection(self.cell, self.split, self.seeds.draw, predictor).contexts():
+            describing = time.perf_counter()
+            self.select_s += describing - started
+            group = self._described(selected)
+            self._groups.append(group)
+            self.describe_s += time.perf_counter() - describing
+            context = selected.context
+            if mode == "held-out":
+                yield from predictor.out_of_fold_questions(context, group.proba)
+            elif mode == "context":
+                yield from predictor.questions(context, context.X, group.proba)
+            else:
+                queries = dataset.X[self.split.sides.test[selected.queries]]
+                yield from predictor.questions(context, queries, group.proba)
+            started = time.perf_counter()
 
+    def _described(self, selected: Selected) -> _Group:
+        split, dataset, context = self.split, self.split.dataset, selected.context
+        origins = np.sort(context.origins)
+        self._fingerprint.update(origins.tobytes() + b"|")
+        if selected.positions is None:
+            self._fingerprint.update(context.X.tobytes() + context.y.tobytes())
+            pool, features = split.pool_of(context), context.X
+        else:
+            pool, features = split.train.take(selected.positions), None
+        made_up = context.rows is None
+        ids = np.full(len(context), MADE_UP) if made_up else dataset.row_ids[context.rows]
+        own = queries = _Rows(ids, context.y)
+        if self.cell.queries == "test":
+            rows = split.sides.test[selected.queries]
+            queries = _Rows(dataset.row_ids[rows], dataset.y[rows])
+        return _Group(
+            context=own,
+            features=features,
+            queries=queries,
+            proba=self.predictor.blank(len(queries.ids)),
+            sizes=(len(origins), 1 + int(np.count_nonzero(origins[1:] != origins[:-1]))),
+            descriptors=[describe(pool, split.train) for describe in _DESCRIPTORS],
+            classes_missing=dataset.n_classes_present - int(np.count_nonzero(pool.mix)),
+        )
 
-def predict_groups(predictor: Predictor, groups: list[Group], mode: str) -> Prediction:
-    split, dataset = predictor.split, predictor.split.dataset
-    contexts = [split.train_rows[group.context] for group in groups]
-    queries = [split.test_rows[group.queries] for group in groups] if mode == "test" else contexts
-    proba = np.concatenate(
-        [
-            predictor.out_of_fold(context) if mode == "held-out" else predictor(context, asked)
-            for context, asked in zip(contexts, queries, strict=True)
-        ]
-    )
+    def prediction(self) -> Prediction:
+        def joined(parts: list[_Rows]) -> tuple[Integers, Integers, Integers]:
+            if len(parts) == 1:
+                return *parts[0], np.zeros(len(parts[0].ids), dtype=np.int64)
+            ids, labels = map(np.concatenate, zip(*parts, strict=True))
+            return ids, labels, np.repeat(np.arange(len(parts)), [len(one.ids) for one in parts])
 
-    def columns(parts: list[Integers]) -> tuple[Integers, Integers, Integers]:
-        rows = np.concatenate(parts)
-        numbers = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-        return dataset.row_ids[rows], dataset.y[rows], numbers
+        groups, dataset, features = self._groups, self.split.dataset, None
+        if any(group.features is not None for group in groups):
+            features = np.concatenate(
+                [
+                    dataset.features_of(one.context.ids) if one.features is None else one.features
+                    for one in groups
+                ]
+            )
+        return Prediction(
+            *joined([group.context for group in groups]),
+            *joined([group.queries for group in groups]),
+            proba=np.concatenate([group.proba for group in groups]),
+            context_features=features,
+        )
 
-    return Prediction(*columns(contexts), *columns(queries), proba)
-
-
-def describe(split: Split, groups: list[Group], prediction: Prediction) -> dict[str, Any]:
-    """Sizes and descriptors. With groups, their mean weighted by queries."""
-    values, classes_missing = [], 0
-    fingerprint = hashlib.blake2b(split.dataset.checksum.encode(), digest_size=8)
-    for group in groups:
-        context = split.train.take(group.context)
-        rows = np.sort(split.train_rows[group.context])
-        fingerprint.update(rows.tobytes() + b"|")
-        classes_missing = max(classes_missing, int((context.mix == 0).sum()))
-        sizes = [len(rows), 1 + np.count_nonzero(rows[1:] != rows[:-1])]
-        values.append(sizes + [measure(context, split.train) for measure in descriptors.STANDARD])
-    n_context, n_distinct, *described = mean_over_groups(values, prediction.query_groups)
-    return {
-        "n_train": len(split.train),
-        "n_context": round(n_context),
-        "n_distinct": round(n_distinct),
-        "n_test": len(prediction.query_rows),
-        "classes_missing": classes_missing,
-        "context_hash": fingerprint.hexdigest(),
-        **dict(zip(DESCRIPTORS, described, strict=True)),
-    }
-
-
-def run_task(
-    cell: Cell, seeds: Seeds, split: Split, model: Model
-) -> tuple[Prediction, dict[str, Any]]:
-    """The prediction, and the facts that are stored beside it."""
-    predictor = Predictor(cell.model, model, split, seeds.model)
-    started = time.perf_counter()
-    groups = build_contexts(cell, split, seeds.draw, predictor)
-    selected = time.perf_counter()
-    prediction = predict_groups(predictor, groups, cell.queries)
-    timings = {"select_s": selected - started, "predict_s": time.perf_counter() - selected}
-    return prediction, {**describe(split, groups, prediction), **timings, **model.provenance()}
+    def facts(self, prediction: Prediction, seconds: float, stack: int, actor: str) -> TaskFacts:
+        """`seconds` is all that the task has taken."""
+        groups, model, resolved = self._groups, self.predictor.model, self.predictor.resolved
+        weights = prediction.query_groups
+        n_context, n_distinct = mean_over_groups([group.sizes for group in groups], weights)
+        described = mean_over_groups([group.descriptors for group in groups], weights)
+        return TaskFacts(
+            n_train=len(self.split.train),
+            n_context=round(n_context),
+            n_distinct=round(n_distinct),
+            n_test=len(prediction.query_rows),
+            n_twins=self.split.n_twins,
+            split_overlap=self.cell.splitter.overlap(self.split.sides),
+            classes_missing=max(0, *(group.classes_missing for group in groups)),
+            context_hash=self._fingerprint.hexdigest(),
+            descriptors=dict(zip(STANDARD_DESCRIPTORS, described, strict=True)),
+            select_s=self.select_s,
+            predict_s=seconds - self.select_s - self.describe_s,
+            task_s=seconds,
+            stack_size=stack,
+            device=model.device,
+            compute_precision=model.precision,
+            resolved=json.dumps(resolved, default=str, sort_keys=True) if resolved else None,
+            actor=actor,
+        )

@@ -1,1 +1,1 @@
-"""Runs tasks on Ray."""
+"""Runs tasks: on Ray, or in this process."""

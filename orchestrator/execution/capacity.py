@@ -27,6 +27,16 @@ def room(shape: Shape, excluded: Collection[str] = ()) -> int:
     return sum(_fitting(shape, has) for node, has in live_nodes().items() if node not in excluded)
 
 
+def with_memory(shape: Shape, wanted_bytes: int) -> Shape:
+    """Ray then puts no more actors on a node than its memory holds.
+
+    The figure is an estimate, so it is never more than the largest node has: one actor may try.
+    """
+    fitting = [has.get("memory", 0) for has in live_nodes().values() if _fitting(shape, has)]
+    granted = int(min(wanted_bytes, 0.99 * max(fitting, default=0)))
+    return {**shape, "memory": granted} if granted else shape
+
+
 def autoscaler_could_add(shape: Shape) -> bool:
     """Leaves a request pending, and sees whether a node is launched. Ray cannot just be asked."""
     request = ray.remote(lambda: None).options(**as_options(shape)).remote()
@@ -59,4 +69,8 @@ def _verdict(shape: Shape) -> bool | None:
 
 
 def as_options(shape: Shape) -> dict[str, Any]:
-    return {"num_cpus": shape["CPU"], "num_gpus": shape.get("GPU", 0)}
+    return {
+        "num_cpus": shape["CPU"],
+        "num_gpus": shape.get("GPU", 0),
+        "memory": shape.get("memory"),
+    }

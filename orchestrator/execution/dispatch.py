@@ -1,77 +1,81 @@
-"""Divides pending tasks between a GPU pool and a CPU pool, and runs each."""
+"""Divides the work between a pool of GPU actors and a pool of CPU actors, and runs each."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Collection, Generator
+from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 import ray
 
 from tabsweep.orchestrator.execution import capacity
-from tabsweep.orchestrator.execution.backlog import Backlog
-from tabsweep.orchestrator.execution.pool import Pool, Tables
+from tabsweep.orchestrator.execution.actors import ActorPool
+from tabsweep.orchestrator.execution.executor import Ended, Work
 from tabsweep.orchestrator.execution.session import Session
-from tabsweep.orchestrator.planning.grid import Plan
-from tabsweep.orchestrator.store.writer import table_schemas
 from tabsweep.schemas.errors import InputError
-from tabsweep.workers.actor import Assignment, Setup
-from tabsweep.workers.models import uses_gpu
+from tabsweep.workers.actor import Setup
 
 
-def _assignments(plan: Plan, keys: list[int]) -> dict[int, Assignment]:
-    """An even key is a cell's own tasks; the odd one after it is their held-out companions."""
-    scorings = plan.scorings_by_cell()
-    cells = {key: plan.cells[key // 2].cell for key in keys}
-    return {
-        key: Assignment(cell.held_out, ()) if key % 2 else Assignment(cell, scorings[cell.digest])
-        for key, cell in cells.items()
-    }
+def run_on_ray(
+    work: Work, session: Session, say: Callable[[str], None]
+) -> Generator[Ended, None, None]:
+    job = work.plan.job
+    cpu = {"CPU": float(job.resources.cpus_per_actor)}
+    gpu = cpu | {"GPU": job.resources.gpus_per_actor}
 
-
-def execute(
-    plan: Plan, pending: np.ndarray, session: Session, say: Callable[[str], None]
-) -> Generator[Tables, None, None]:
-    resources = plan.job.resources
-    tasks = np.column_stack([2 * pending[:, 0] + pending[:, 1], pending[:, 2:]])
-    assignments = _assignments(plan, np.unique(tasks[:, 0]).tolist())
-    cpu = {"CPU": float(resources.cpus_per_actor)}
-    gpu = cpu | {"GPU": resources.gpus_per_actor}
-    # Only the autoscaler can say what it could add, and asking it takes seconds.
-    is_possible = cache(
-        lambda needs_gpu: (
-            capacity.room(gpu if needs_gpu else cpu) > 0
-            or (not session.is_ours and capacity.autoscaler_could_add(gpu if needs_gpu else cpu))
+    @cache  # Only the autoscaler can say what it could add, and asking it takes seconds.
+    def is_possible(needs_gpu: bool) -> bool:
+        shape = gpu if needs_gpu else cpu
+        return capacity.room(shape) > 0 or (
+            not session.is_ours and capacity.autoscaler_could_add(shape)
         )
-    )
-    has_gpu = resources.device == "cuda"
-    if resources.device == "auto" and any(uses_gpu(cell.model) for cell, _ in assignments.values()):
+
+    on_gpu = {
+        number
+        for number, assignment in work.assignments.items()
+        if assignment.cell.model.uses_gpu and not assignment.only_scoring
+    }
+    device = job.resources.device
+    if on_gpu and device == "auto":
         has_gpu = capacity.room(gpu) > 0 or (capacity.room(cpu) == 0 and is_possible(True))
-    on_gpu = {key for key, (cell, _) in assignments.items() if has_gpu and uses_gpu(cell.model)}
-    pools = [(gpu, resources.device, on_gpu), (cpu, "cpu", assignments.keys() - on_gpu)]
-    for shape, _, keys in pools:
-        if keys and not is_possible(shape is gpu):
+        on_gpu = on_gpu if has_gpu else set()
+    on_gpu = set() if device == "cpu" else on_gpu
+    pools = [(gpu, device, on_gpu), (cpu, "cpu", work.assignments.keys() - on_gpu)]
+    pools = [(shape, device, numbers) for shape, device, numbers in pools if numbers]
+    for shape, _, _ in pools:
+        if not is_possible(shape is gpu):
             raise InputError(
                 f"no node has, or can be added with, the {shape} that each actor needs. "
                 "Change the job's `resources`, or add such a node.",
                 ("resources",),
             )
+    objects = _shared_objects(work, session)
+    for shape, device, numbers in pools:
+        setup = Setup(
+            device=device,
+            threads=job.resources.cpus_per_actor,
+            timeout_s=job.timeout_s,
+            libraries=work.plan.libraries(),
+            environment=session.environment,
+        )
+        yield from ActorPool(_part_of(work, numbers), shape, setup, objects, say).run()
+
+
+def _part_of(work: Work, numbers: Collection[int]) -> Work:
+    return replace(
+        work,
+        assignments={number: work.assignments[number] for number in numbers},
+        tasks=work.tasks[np.isin(work.tasks["assignment"], list(numbers))],
+    )
+
+
+def _shared_objects(work: Work, session: Session) -> dict[str, Any]:
+    """Datasets and checkpoints, by checksum. A private Ray reads checkpoints where they are."""
     objects = {}
-    for cell, _ in assignments.values():
+    for cell, _, only_scoring in work.assignments.values():
         if cell.dataset not in objects:
-            objects[cell.dataset] = ray.put(plan.data[cell.dataset])
-        weights = None if session.is_ours else cell.model.weights
+            objects[cell.dataset] = ray.put(work.plan.data[cell.dataset])
+        weights = None if session.is_ours or only_scoring else cell.model.weights
         if weights and weights.sha256 not in objects:
             objects[weights.sha256] = ray.put(np.fromfile(weights.path, np.uint8))
-    sizes = {checksum: data.X.size for checksum, data in plan.data.items()}
-    for shape, device, keys in pools:
-        if keys:
-            own = {key: assignments[key] for key in keys}
-            backlog = Backlog(own, tasks[np.isin(tasks[:, 0], list(keys))], sizes)
-            setup = Setup(
-                device,
-                resources.cpus_per_actor,
-                plan.job.timeout_s,
-                plan.libraries(),
-                table_schemas(),
-                session.environment,
-            )
-            yield from Pool(backlog, shape, setup, objects, resources, say).run()
+    return objects

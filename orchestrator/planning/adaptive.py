@@ -3,13 +3,13 @@
 Stopping when the interval first looks tight would favour samples that understate the spread.
 """
 
-from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from tabsweep.orchestrator.planning.grid import Plan, PlannedCell
-from tabsweep.orchestrator.store.database import Connection
+from tabsweep.orchestrator.planning.plan import Plan, PlannedCell
 from tabsweep.schemas.job import AdaptiveSeeds
 
 PILOT = " (pilot)"
@@ -39,33 +39,26 @@ def pilot_plan(plan: Plan) -> Plan:
     return replace(plan, cells=cells)
 
 
-def _compared_with(planned: PlannedCell) -> tuple[object, ...]:
-    """Cells that differ only in model, method or perturbation are paired, so share their seeds."""
+def _compared_with(planned: PlannedCell) -> tuple[Any, ...]:
+    """Cells that differ only in their components are paired, so share their seeds."""
     return planned.sweep, planned.dataset, planned.cell.k, planned.cell.beta
 
 
-def final_plan(plan: Plan, database: Connection) -> tuple[Plan, int]:
-    """The pilot and its fresh seeds, and how many tasks that saves on giving every cell `max`."""
+def final_plan(plan: Plan, pilot_sds: Mapping[int, float]) -> tuple[Plan, int]:
+    """The pilot and its fresh seeds, and how many tasks that saves on giving every cell `max`.
+
+    `pilot_sds` has the sd of the design's metric, by the number of the cell.
+    """
     adaptive = designs(plan)
-    spread: dict[tuple[object, ...], float | None] = defaultdict(lambda: None)
-    for name, design in adaptive.items():
-        rows = database.execute(
-            f"""SELECT dataset, k, beta, max(sd) FROM (
-                    SELECT dataset, k, beta, stddev("{design.metric}") AS sd FROM results
-                    WHERE sweep = ? AND status = 'done'
-                    GROUP BY dataset, k, beta, model, method, perturbation, adjustment
-                ) GROUP BY ALL""",
-            [name + PILOT],
-        ).fetchall()
-        spread |= {(name, *key): sd for *key, sd in rows}
+    widest: dict[tuple[Any, ...], float] = {}
+    for number, sd in pilot_sds.items():
+        group = _compared_with(plan.cells[number])
+        widest[group] = max(sd, widest.get(group, 0))
     fresh, saved = [], 0
     for planned in plan.cells:
-        if planned.sweep in adaptive:
-            design = adaptive[planned.sweep]
-            count, start = (
-                seeds_needed(spread[_compared_with(planned)], design),
-                design.start + design.pilot,
-            )
+        if design := adaptive.get(planned.sweep):
+            count = seeds_needed(widest.get(_compared_with(planned)), design)
+            start = design.start + design.pilot
             seeds = replace(planned.seeds, draws=range(start, start + count))
             fresh.append(replace(planned, seeds=seeds))
             saved += 0 if planned.status else design.max - count - design.pilot

@@ -1,6 +1,5 @@
 """Reads a job file, applies `--set`, and points every error at its line."""
 
-import typing
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
 from tabsweep.schemas import job as shapes
 from tabsweep.schemas.dataset import DatasetSpec
-from tabsweep.schemas.errors import InputError, Location, unknown
+from tabsweep.schemas.errors import InputError, Location
+from tabsweep.schemas.explaining import explain
 from tabsweep.schemas.job import Job
 
 MAX_BYTES = 2**20
@@ -180,20 +179,3 @@ def _keys_beside(location: Location) -> list[str]:
         kinds = (shapes.SeedRange, shapes.CrossedSeeds, shapes.AdaptiveSeeds)
         return [key for kind in kinds for key in kind.model_fields if key != location[-1]]
     return list(SHAPES.get(words[-1], Job).model_fields if words else Job.model_fields)
-
-
-def explain(error: ErrorDetails, valid_keys: Sequence[str], noun: str = "key") -> str:
-    words = [key for key in error["loc"] if isinstance(key, str) and key.isidentifier()]
-    key = words[-1] if words else None
-    if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-        return unknown(noun, error["loc"][-1], valid_keys)
-    if error["type"] == "missing":
-        return f"the {noun} {key!r} is missing. Add it."
-    prefix = f"{key}: " if key else ""
-    if error["type"] == "value_error":
-        return f"{prefix}{error['ctx']['error']}."
-    if error["type"] == "literal_error":
-        choices = typing.cast(str, error["ctx"]["expected"]).replace(" or ", ", ").split(", ")
-        return unknown(str(key), error["input"], [choice.strip("'") for choice in choices])
-    message = error["msg"].replace("Input should", "it should").partition(" or instance of")[0]
-    return f"{prefix}{error['input']!r:.80} is not valid; {message[0].lower()}{message[1:]}."

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tabsweep.schemas.identity import digest
-from tabsweep.schemas.job import AdaptiveSeeds, CrossedSeeds, SeedRange, Seeds, Sweep
+from tabsweep.schemas.job import AdaptiveSeeds, CrossedSeeds, SeedDesign, SeedRange, Sweep
+from tabsweep.schemas.splitter import Splitter
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class SeedSet:
         return digest(self.draws, self.splits, self.models)
 
 
-def most_seeds(seeds: Seeds) -> int:
+def most_seeds(seeds: SeedDesign) -> int:
     if isinstance(seeds, AdaptiveSeeds):
         return seeds.pilot + seeds.max
     if isinstance(seeds, CrossedSeeds):
@@ -37,9 +38,9 @@ def most_seeds(seeds: Seeds) -> int:
     return seeds.count if isinstance(seeds, SeedRange) else len(seeds)
 
 
-def first_seeds(sweep: Sweep, one_split: bool) -> SeedSet:
+def first_seeds(sweep: Sweep, splitter: Splitter) -> SeedSet:
     """All the seeds of a fixed design, or the pilot of an adaptive one."""
-    seeds = sweep.seeds
+    seeds, one_split = sweep.seeds, splitter.count == 1
     pinned = [0] if one_split else None if sweep.split.seed == "each" else [sweep.split.seed]
     if isinstance(seeds, CrossedSeeds):
         crossed = "split" in seeds.model_fields_set and not one_split

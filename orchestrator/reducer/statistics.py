@@ -31,10 +31,18 @@ def requests_of_job(job: Job) -> list[Any]:
     return requests
 
 
+def measures_read(job: Job) -> dict[str, list[str]]:
+    wanted: dict[str, list[str]] = {}
+    for request in requests_of_job(job):
+        for sweep in request.sweeps:
+            wanted.setdefault(sweep, []).extend(request.measures)
+    return wanted
+
+
 def compute(job: Job, database: Connection, published: list[dict[str, Any]]) -> Statistics:
     """`database` is a view of this job alone."""
     tables = {
-        "stability": stability_table(database),
+        "stability": stability_table(database).drop_columns("cell_position"),
         "estimates": table_from_rows("reduced_estimates", _estimates(job, database)),
         "published": table_from_rows("reduced_published", published),
     }

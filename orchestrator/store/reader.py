@@ -1,61 +1,75 @@
-"""Reads the database together with the journal, whoever holds the file."""
+"""Reads the database together with the journal, whoever holds the file. It changes neither."""
 
+import logging
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
+from tabsweep.orchestrator.store import journal, layout
 from tabsweep.orchestrator.store.database import (
-    TABLES,
     Connection,
     FileHeld,
     attach,
+    bring_up_to_date,
     connection,
-    define_store,
     fold_lock,
     journal_of,
-    journal_parts,
     literal,
-    parquet_source,
-    script,
-    table_of,
+    log_of,
+    naming_damage,
 )
 from tabsweep.schemas.errors import InputError, unknown
 
+log = logging.getLogger("tabsweep")
+
 
 @contextmanager
-def read(path: Path, job: str | None = None, memory_mb: int | None = None) -> Iterator[Connection]:
-    """A snapshot with all the views, of one job or of all."""
-    if not path.is_file():
-        raise InputError(f"there is no database at {path}. Run a job first, or name one with --db.")
-    path = path.resolve()
+def attached(path: Path, memory_mb: int | None) -> Iterator[tuple[Connection, set[str]]]:
+    """The file, or a copy if it is held, as `store`; and its tables. No fold runs meanwhile."""
     with ExitStack() as stack:
+        stack.enter_context(naming_damage(path))
         stack.enter_context(fold_lock(path, to_write=False))
         database = stack.enter_context(connection(memory_mb))
         try:
-            is_defined = attach(database, path, "READ_ONLY")
+            tables = attach(database, path, "READ_ONLY")
         except FileHeld:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="tabsweep-"))
-            is_defined = attach(database, _copy(path, Path(folder)), "READ_ONLY")
-        if not is_defined:
-            database.execute("DETACH store; ATTACH ':memory:' AS store; USE store")
-            define_store(database)
-            database.execute("USE memory")
-        # Listed after attaching, so that no part can be folded and deleted in between.
-        folded = {name for (name,) in database.execute("FROM store.folded_parts").fetchall()}
-        parts = [part for part in journal_parts(path) if part.name not in folded]
-        database.execute("".join(_table_view(table, parts, job) for table in TABLES))
-        database.execute(script("views"))
-        if job is not None:
-            jobs = [
-                name for (name,) in database.execute("SELECT DISTINCT job FROM runs").fetchall()
-            ]
-            if job not in jobs:
-                raise InputError(unknown("job", job, jobs))
+            tables = attach(database, _copy(path, Path(folder)), "READ_ONLY")
+        yield database, tables
+
+
+def unfolded_parts(path: Path, database: Connection, tables: set[str]) -> list[journal.Part]:
+    # Listed after attaching, so that no part can be folded and deleted in between.
+    folded = database.execute("FROM store.folded_parts").fetchall() if tables else []
+    names = {name for (name,) in folded}
+    return [part for part in journal.parts_of(path) if part.path.name not in names]
+
+
+@contextmanager
+def read(
+    path: Path,
+    job: str | None = None,
+    memory_mb: int | None = None,
+    damaged: Collection[Path] | None = None,
+) -> Iterator[Connection]:
+    """A snapshot with all the views, of one job or of all.
+
+    Parts of the journal that are `damaged` are passed over. Unless told which, it checks them all.
+    """
+    if not path.is_file():
+        raise InputError(f"there is no database at {path}. Run a job first, or name one with --db.")
+    path = path.resolve()
+    with attached(path, memory_mb) as (database, tables):
+        parts = unfolded_parts(path, database, tables)
+        damaged = _find_damage(path, parts, database) if damaged is None else damaged
+        parts = [part for part in parts if part.path not in damaged]
+        _define_tables(database, tables, parts, job)
+        database.execute(layout.views())
         # So that the journal stays readable if a caller shuts off access to other files.
         database.execute(f"SET allowed_directories = [{literal(journal_of(path))}]")
         yield database
@@ -64,24 +78,53 @@ def read(path: Path, job: str | None = None, memory_mb: int | None = None) -> It
 @contextmanager
 def read_empty() -> Iterator[Connection]:
     with connection() as database:
-        define_store(database)
+        bring_up_to_date(database, set())
         yield database
 
 
 def _copy(path: Path, folder: Path) -> Path:
     # In another process: closing the file here would drop the lock of a notebook's connection.
-    log = path.with_name(path.name + ".wal")
-    subprocess.run(["cp", path, *([log] if log.exists() else []), folder], check=True)
-    return folder / path.name
+    copy = folder / "copy.duckdb"
+    subprocess.run(["cp", path, copy], check=True)
+    if log_of(path).exists():
+        subprocess.run(["cp", log_of(path), log_of(copy)], check=True)
+    return copy
 
 
-def _table_view(table: str, parts: list[Path], job: str | None) -> str:
-    source = f"FROM store.{table}"
-    if own := [part for part in parts if table_of(part) == table]:
-        source += f" UNION ALL FROM {parquet_source(own)}"
-    if table == "plans" and job is not None:
-        source = f"FROM ({source}) WHERE job = {literal(job)}"
-    return f"CREATE VIEW {table} AS {source};"
+def _find_damage(path: Path, parts: list[journal.Part], database: Connection) -> list[Path]:
+    for stray in journal.strays_of(path):
+        log.warning(f"{stray} is no part of the journal, and is ignored.")
+    damaged = [part.path for part in parts if not journal.is_sound(part, database)]
+    for part in damaged:
+        log.warning(f"{part} is damaged, so its rows are left out. Run the job to replace them.")
+    return damaged
+
+
+def _define_tables(
+    database: Connection, tables: set[str], parts: list[journal.Part], job: str | None
+) -> None:
+    """Each table is a view of its rows in the file and in the journal."""
+    sources = {table: [f"store.{table}"] if table in tables else [] for table in layout.TABLES}
+    for table in {part.table for part in parts}:
+        sources[table].append(journal.as_source(part for part in parts if part.table == table))
+    queries = {table: layout.with_every_column(table, own) for table, own in sources.items()}
+    entries = queries.pop("plans")
+    database.execute(
+        "".join(f"CREATE VIEW {table} AS {query};" for table, query in queries.items())
+    )
+    jobs = dict(
+        database.execute(f"SELECT job, count(entry_id) FROM ({entries}) GROUP BY job").fetchall()
+    )
+    lacking = ", ".join(literal(name) for name, count in jobs.items() if not count)
+    database.execute(f"CREATE VIEW format_1_jobs AS SELECT unnest([{lacking}]::VARCHAR[]) AS job")
+    if lacking:
+        runs = " UNION ALL BY NAME FROM ".join(sources["runs"])
+        upgraded = layout.script("format_1_revisions", plans=entries, runs=runs)
+        entries = f"{entries} UNION ALL BY NAME ({upgraded})"
+    if job is not None and job not in jobs:
+        raise InputError(unknown("job", job, jobs))
+    own = "true" if job is None else f"job = {literal(job)}"
+    database.execute(f"CREATE VIEW plans AS FROM ({entries}) WHERE entry_id IS NOT NULL AND {own}")
 
 
 def records(database: Connection, query: str, parameters: Any = None) -> list[dict[str, Any]]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tabsweep.orchestrator.store.database import Connection
+from tabsweep.orchestrator.store.layout import script
 from tabsweep.orchestrator.store.reader import records
 
 PROGRESS = """SELECT job, sweep, count(*) AS planned,
@@ -20,6 +21,10 @@ GROUP BY job, status, error ORDER BY job, status, results DESC, cause"""
 def progress(database: Connection) -> list[dict[str, Any]]:
     """Counts of results: one for each task and adjustment."""
     return records(database, PROGRESS)
+
+
+def revisions(database: Connection) -> list[dict[str, Any]]:
+    return records(database, script("list_revisions"))
 
 
 def causes(database: Connection) -> list[dict[str, Any]]:

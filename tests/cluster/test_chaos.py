@@ -14,7 +14,7 @@ from tests.tabsweep.test_cli import SLOW
 
 KILLS = int(os.environ.get("CHAOS_KILLS", "6"))
 QUERIES = (
-    "SELECT * EXCLUDE (select_s, predict_s) FROM results ORDER BY ALL",
+    "SELECT * EXCLUDE (select_s, predict_s, stack_size) FROM results ORDER BY ALL",
     "SELECT task_id, md5(proba::VARCHAR), context_rows FROM task_outputs ORDER BY ALL",
     "FROM stability ORDER BY ALL",
 )

@@ -8,11 +8,11 @@ from pathlib import Path
 import jsonschema
 from ruamel.yaml import YAML
 
-from tabsweep.orchestrator import weights
+from tabsweep.workers.models.weights import tabpfn as weights
 from tests.support.helpers import COMMAND, ROOT, cli, count_done, sql, wait_until, write, write_job
 from tests.tabsweep.test_cli import SLOW
 
-STEADY = "SELECT * EXCLUDE (select_s, predict_s) FROM results ORDER BY ALL"
+STEADY = "SELECT * EXCLUDE (select_s, predict_s, stack_size) FROM results ORDER BY ALL"
 
 
 def ray_job(cluster, command, *arguments, **options):

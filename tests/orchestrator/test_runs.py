@@ -1,6 +1,5 @@
-"""Whole runs, on one real Ray."""
+"""Whole runs, in this process."""
 
-import os
 from pathlib import Path
 
 import duckdb
@@ -12,32 +11,11 @@ from sklearn import metrics
 from sklearn.datasets import load_breast_cancer
 
 import tabsweep
-from tabsweep.orchestrator import driver, weights
-from tabsweep.orchestrator.merge import merge
-from tabsweep.orchestrator.planning.job_file import job_from_tree
+from tabsweep.schemas.identity import checksum
+from tabsweep.workers.models.weights import tabpfn as weights
 from tests.support.checkpoints import tabicl_checkpoint
-from tests.support.helpers import SMALL, run, write
-
-pytestmark = pytest.mark.usefixtures("ray_running")
-STEADY = "SELECT * EXCLUDE (select_s, predict_s) FROM results ORDER BY ALL"
-
-
-def computed(db="r.duckdb", **keys):
-    return driver.run(
-        job_from_tree(SMALL | keys, Path.cwd(), "job"), Path(db), driver.Options()
-    ).computed
-
-
-@pytest.fixture
-def no_ray(monkeypatch):
-    def forbid():
-        monkeypatch.setattr(
-            driver.Cluster,
-            "session",
-            property(lambda self: pytest.fail("Ray was asked for")),
-        )
-
-    return forbid
+from tests.support.helpers import STEADY, computed, run, write
+from tests.support.plugins import FAULTY
 
 
 def test_stored_results_equal_a_plain_tabpfn_classifiers_and_scikit_learns():
@@ -67,43 +45,22 @@ def test_stored_results_equal_a_plain_tabpfn_classifiers_and_scikit_learns():
     assert row.roc_auc == pytest.approx(metrics.roc_auc_score(predictions.label, proba[:, 1]))
     assert row.f1 == pytest.approx(metrics.f1_score(predictions.label, proba.argmax(axis=1)))
     [origin] = found.sql("FROM provenance").itertuples()
-    assert origin.checkpoint_sha256 == weights.checksum(weights.MINI)
+    assert origin.checkpoint_sha256 == checksum(weights.MINI)
     assert (origin.resolved, origin.compute_precision) == ('{"n_estimators": 2}', "float32")
     assert "tabpfn" in origin.versions
     with duckdb.connect("r.duckdb", read_only=True) as plain_duckdb:
         assert plain_duckdb.execute("SELECT count(*) FROM predictions").fetchone() == (114,)
 
 
-def test_each_actor_loads_its_model_once(tmp_path):
-    write("counted.py", f"""
-        import os
-        from tabsweep.workers.models.in_context import mini
-
-        def model(device):
-            with open({str(tmp_path / "loads")!r}, "a") as log:
-                print(os.getpid(), file=log)
-            return mini({str(weights.MINI)!r}, device)
-    """)  # fmt: skip
-    found = run(
-        models=["counted.py:model"], datasets=["builtin:iris", "builtin:wine"], seeds={"count": 15}
-    )
-    actors = found.sql("SELECT DISTINCT actor FROM provenance").actor
-    assert sorted(Path("loads").read_text().split()) == sorted(
-        name.split(":")[1] for name in actors
-    )
-    assert (found.results.status == "done").sum() == 30
-
-
-def test_a_second_run_computes_only_what_is_missing(no_ray):
+def test_a_second_run_computes_only_what_is_missing():
     assert computed() == 2
     assert computed(k=[20, 30], seeds=[0, 1, 2]) == 4
-    no_ray()
     assert computed(name="other", k=[30]) == 0
     assert computed(k=[30], seeds=[2]) == 0
     assert tabsweep.load("r.duckdb").results.groupby("job").size().to_dict() == {"other": 2, "t": 1}
 
 
-def test_new_adjustments_and_metrics_need_no_actor_and_equal_fresh_ones(no_ray):
+def test_new_adjustments_and_metrics_need_no_model_and_equal_fresh_ones():
     write("m.py", "def top(y, proba, scale: float = 1):\n    return scale * proba.max()")
     shifted = {"beta": [2], "methods": ["random", "knn"]}
     more = {
@@ -113,8 +70,8 @@ def test_new_adjustments_and_metrics_need_no_actor_and_equal_fresh_ones(no_ray):
     }
     fresh = run("fresh.duckdb", **shifted, **more)
     run(**shifted)
-    no_ray()
-    later = run(**shifted, **more)
+    assert computed(**shifted, **more) == 0
+    later = tabsweep.load("r.duckdb")
     for query in (STEADY, "FROM scores ORDER BY ALL"):
         pd.testing.assert_frame_equal(later.sql(query), fresh.sql(query))
     assert {"mmd", "m.py:top(scale=2)", "roc_auc"} <= set(later.scores.name)
@@ -144,55 +101,6 @@ def test_stability_equals_scipys_t_interval_with_its_correction_for_resplits():
     assert table.loc["one", ["sd", "cv", "ci_low"]].isna().all()
 
 
-FAULTY = """
-import ctypes, os, time
-
-def hangs(pool, k, rng, seed):
-    time.sleep(1000 * (seed == 1))
-    return range(k)
-
-def hangs_in_c(pool, k, rng, seed):
-    while seed == 1:
-        try:
-            ctypes.CDLL(None).sleep(1000)
-        except BaseException:
-            pass
-    return range(k)
-
-def raises(pool, k, rng, seed):
-    if seed == 1 and not os.path.exists(__file__ + ".mended"):
-        raise KeyError("boom")
-    return range(k)
-
-def exits(pool, k, rng, seed):
-    if seed == 17:
-        os._exit(3)
-    return range(k)
-
-def bad_adjustment(proba, context):
-    return proba[1:]
-"""
-
-
-def test_plugins_that_hang_raise_or_exit_fail_alone_with_their_cause():
-    write("f.py", FAULTY)
-    methods = ["random", *(f"f.py:{name}" for name in ("hangs", "hangs_in_c", "raises", "exits"))]
-    rows = run(models=["prior"], methods=methods, seeds={"count": 40}, timeout_s=1).results
-    assert len(rows) == 200
-    errors = rows[rows.status != "done"].set_index(["method", "seed"]).error.to_dict()
-    assert errors.keys() == {
-        ("f.py:hangs", 1),
-        ("f.py:hangs_in_c", 1),
-        ("f.py:raises", 1),
-        ("f.py:exits", 17),
-    }
-    for (method, _), error in errors.items():
-        assert method in error
-        assert {"f.py:raises": "KeyError: 'boom'", "f.py:exits": "actor died"}.get(
-            method, "timed out after 1 s"
-        ) in error
-
-
 def test_a_rerun_retries_failures_alone_and_a_bad_adjustment_spares_the_others():
     write("f.py", FAULTY)
     job = {"methods": ["f.py:raises"], "adjustments": ["none", "f.py:bad_adjustment"]}
@@ -218,11 +126,6 @@ def test_when_everything_fails_alike_the_run_stops_early(tmp_path):
     assert len(Path("calls").read_text()) < 2000
     mixed = run(models=["m.py:Broken", "prior"], seeds={"count": 50}).results
     assert (mixed.status == "done").sum() == 50
-
-
-def test_a_request_that_can_never_be_met_says_so():
-    with pytest.raises(tabsweep.InputError, match="no node has"):
-        run(resources={"cpus_per_actor": 4 * os.cpu_count()})
 
 
 def test_skipped_tasks_are_rows_with_a_reason():
@@ -259,36 +162,7 @@ def test_adaptive_replication_spends_seeds_where_they_are_needed_and_reports_fre
     assert set(found.stability.sweep) == {"main"}
 
 
-def test_merging_is_a_union_that_equals_one_run():
-    both = run(
-        "both.duckdb",
-        seeds=[0, 1, 2],
-        k=[20, 30],
-        analyses=[{"name": "contrast", "vary": "k", "baseline": 20}],
-    )
-    run("a.duckdb", k=[20, 30])
-    run(
-        "b.duckdb",
-        seeds=[1, 2],
-        k=[30, 20],
-        analyses=[{"name": "contrast", "vary": "k", "baseline": 20}],
-    )
-    assert merge([Path("a.duckdb"), Path("b.duckdb")], Path("m.duckdb")) == 6
-    assert merge([Path("b.duckdb")], Path("m.duckdb")) == 0
-    merged = tabsweep.load("m.duckdb")
-    for query in (
-        STEADY,
-        "FROM stability ORDER BY ALL",
-        "FROM estimates ORDER BY ALL",
-        "FROM predictions ORDER BY ALL",
-    ):
-        pd.testing.assert_frame_equal(merged.sql(query), both.sql(query))
-    run("c.duckdb", preprocessing="ordinal")
-    with pytest.raises(tabsweep.InputError, match="cannot be averaged"):
-        merge([Path("c.duckdb")], Path("m.duckdb"))
-
-
-def test_the_other_models_each_finish_a_task_in_an_actor(tmp_path):
+def test_the_other_models_each_finish_a_task(tmp_path):
     models = [
         "svm",
         "mlp",
@@ -303,7 +177,7 @@ def test_the_other_models_each_finish_a_task_in_an_actor(tmp_path):
     assert rows.status.tolist() == ["done"] * 8, rows.error.dropna().tolist()
 
 
-def test_the_neural_baselines_each_finish_a_task_in_an_actor():
+def test_the_neural_baselines_each_finish_a_task():
     for library in ("pytabkit", "deeptab"):
         pytest.importorskip(library)
     names = ("ft-transformer", "tabm", "realmlp", "tabularnn", "mambatab")

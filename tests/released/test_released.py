@@ -14,13 +14,13 @@ import pandas as pd
 import pytest
 
 import tabsweep
-from tabsweep.orchestrator.driver import Options, prepare
 from tabsweep.orchestrator.planning.job_file import load_job
+from tabsweep.orchestrator.preparation import Options, prepare
 
 HERE = Path(__file__).parent
 JOB = "every-kind"
 # Where the changelog says that a component's answers were mended.
-MENDED = "false"
+MENDED = "perturbation <> 'none'"
 CELL = "sweep, dataset, model, method, k, beta, perturbation, adjustment"
 TASK = f"{CELL}, seed, split_seed, model_seed"
 
@@ -43,7 +43,7 @@ def released(tmp_path_factory):
 @pytest.fixture(scope="module")
 def fresh(tmp_path_factory):
     db = tmp_path_factory.mktemp("fresh") / "r.duckdb"
-    return tabsweep.run(HERE / "every_kind.yaml", db, quiet=True)
+    return tabsweep.run(HERE / "every_kind.yaml", db, quiet=True, in_process=True)
 
 
 def test_one_task_id_and_one_score_key_are_pinned():

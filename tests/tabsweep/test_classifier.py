@@ -6,8 +6,7 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
 from tabsweep import ContextClassifier, InputError
-from tabsweep.workers.split import split_rows
-from tests.support.helpers import blobs, predict
+from tests.support.helpers import blobs, predict, split_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 POOLED = "the class mix is estimated from all the rows of one call"

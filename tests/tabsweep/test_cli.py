@@ -23,7 +23,7 @@ def pick(pool, k, rng):
     time.sleep(0.3 if os.path.exists(__file__ + ".slow") else 0)
     return rng.choice(len(pool.y), k, replace=False)
 """
-COUNTS = "SELECT count(*) AS n, count(DISTINCT task_id) AS tasks FROM task_outputs"
+COUNTS = "SELECT count(*) AS n, count(DISTINCT task_id) AS tasks FROM outputs"
 
 
 @contextmanager

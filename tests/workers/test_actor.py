@@ -4,10 +4,10 @@ import tempfile
 import numpy as np
 import pytest
 
-from tabsweep.orchestrator.weights import MINI
 from tabsweep.workers import actor, process
 from tabsweep.workers.failures import ComponentError
 from tabsweep.workers.models.gpu import small_request
+from tabsweep.workers.models.weights.tabpfn import MINI
 from tests.support.checkpoints import tabicl_checkpoint
 from tests.support.helpers import blobs, cell
 
@@ -17,7 +17,7 @@ def worker(monkeypatch):
     """Outside Ray, and without taking over the tests' process."""
     monkeypatch.setattr(process, "dedicate", lambda threads: None)
     monkeypatch.setattr(actor.ray, "get", lambda value: value)
-    return actor.Actor(actor.Setup("cpu", 1, 60, [], {}, {}), {})
+    return actor.Actor(actor.Setup("cpu", 1, 60, [], {}), {})
 
 
 @pytest.mark.parametrize("name", ["tabpfn", "tabicl"])

@@ -10,16 +10,17 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from tabpfn import TabPFNClassifier
 
-from tabsweep.orchestrator import weights
-from tabsweep.schemas.task import Seeds
+from tabsweep.schemas.task import TaskSeeds
+from tabsweep.schemas.weights import Limits
 from tabsweep.workers import registry
 from tabsweep.workers.metrics import standard_metrics
 from tabsweep.workers.models import gpu
 from tabsweep.workers.models.base import Request
 from tabsweep.workers.models.estimator import validation_rows
+from tabsweep.workers.models.weights import tabpfn as weights
 from tabsweep.workers.runner import Runner
 from tests.support.checkpoints import tabicl_checkpoint, tabpfn_v2_checkpoint
-from tests.support.helpers import blobs, cell, load, predict
+from tests.support.helpers import blobs, cell, component, load, predict
 from tests.workers.test_task import ORIGINAL, RELABELLED
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -28,7 +29,7 @@ EXACT_MINI = {"name": "mini", "precision": "float32"}
 
 def quick(name, folder):
     """The model with settings small enough for a test."""
-    entry = registry.built_ins("model")[name]
+    entry = registry.built_ins("model")[name].traits
     if entry.extra and not find_spec(entry.libraries[0]):
         pytest.skip(f"the {entry.extra} extra is not installed")
     if name == "tabicl":
@@ -84,7 +85,7 @@ def test_a_context_in_which_nothing_varies_gives_its_class_mix():
 def test_random_search_records_what_it_chose_and_still_learns(name, tmp_path):
     prediction, facts = predict(blobs(200), model=quick(name, tmp_path) | {"search": 2}, k=None)
     assert standard_metrics(prediction.query_labels, prediction.proba, 1)["roc_auc"] > 0.9
-    assert facts["resolved"] is None or facts["resolved"].startswith("{")
+    assert facts.resolved is None or facts.resolved.startswith("{")
 
 
 def test_a_validation_split_keeps_copies_together_and_every_class_in_training():
@@ -133,7 +134,7 @@ def test_mini_equals_a_plain_tabpfn_classifier_with_nominal_and_missing_values(r
     ).fit(data.X[ours.context_rows], ours.context_labels)
     np.testing.assert_allclose(ours.proba, plain.predict_proba(data.X[ours.query_rows]), atol=1e-4)
     assert ours.proba.std(axis=0).min() > 0.1
-    assert facts["compute_precision"] == "float32"
+    assert facts.compute_precision == "float32"
 
 
 def test_repeated_queries_are_computed_once_and_answered_as_by_a_plain_classifier(monkeypatch):
@@ -185,7 +186,7 @@ def test_a_checkpoint_is_read_once_however_many_tasks_run(name, tmp_path, monkey
     )
     runner = Runner(lambda _: data)
     for seed in range(3):
-        runner.predict(task, Seeds(seed, seed, seed))
+        runner.predict(task, TaskSeeds(seed, seed, seed))
     assert len(loads) == 1
 
 
@@ -196,7 +197,7 @@ def test_localpfn_fine_tunes_a_copy_and_leaves_the_resident_weights_alone():
     runner = Runner(lambda _: data)
     resident = runner.model(task.model).resident.specs.model
     before = copy.deepcopy(resident.state_dict())
-    tuned = runner.predict(task, Seeds(0, 0, 0))[0].proba
+    tuned = runner.predict(task, TaskSeeds(0, 0, 0))[0].proba
     assert all(torch.equal(value, before[key]) for key, value in resident.state_dict().items())
     untuned = predict(data, model=settings | {"steps": 0}, k=None)[0].proba
     assert np.abs(tuned - untuned).max() > 1e-3
@@ -216,14 +217,15 @@ def test_mini_learns_from_its_context_with_ten_classes_and_100_features():
 def test_minis_file_is_small_and_states_the_limits_that_planning_assumes():
     assert weights.MINI.stat().st_size < 3_000_000
     stated = torch.load(weights.MINI)["inference_config"]
-    assert {key: stated[key] for key in weights.DEFAULT_LIMITS} == weights.DEFAULT_LIMITS
+    most = (stated[f"MAX_NUMBER_OF_{noun}"] for noun in ("CLASSES", "FEATURES", "SAMPLES"))
+    assert Limits(*most) == weights.MINI_LIMITS
 
 
 def test_a_checkpoints_limits_are_remembered_by_its_content_not_its_name(tmp_path, monkeypatch):
     content, path = torch.load(weights.MINI), tmp_path / "own-v3.ckpt"
 
     def most_rows():
-        return weights.find_weights("tabpfn", {"checkpoint": path}, tmp_path, None, True).max_rows
+        return component("model", {"name": "tabpfn", "checkpoint": str(path)}).limits.rows
 
     for limit in (111, 222):
         content["inference_config"]["MAX_NUMBER_OF_SAMPLES"] = limit
@@ -269,11 +271,11 @@ def test_a_device_that_gives_other_numbers_than_the_cpu_is_refused():
 def test_a_large_test_set_runs_under_a_memory_cap_on_a_gpu():
     data = blobs(20_000, features=50)
     task = cell(data, EXACT_MINI, k=1000)
-    on_cpu = Runner(lambda _: data).predict(task, Seeds(0, 0, 0))[0]
+    on_cpu = Runner(lambda _: data).predict(task, TaskSeeds(0, 0, 0))[0]
     torch.cuda.set_per_process_memory_fraction(2**27 / torch.cuda.mem_get_info()[1])
     try:
-        on_gpu, facts = Runner(lambda _: data, "cuda").predict(task, Seeds(0, 0, 0))
+        on_gpu, facts = Runner(lambda _: data, "cuda").predict(task, TaskSeeds(0, 0, 0))
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
-    assert facts["device"].startswith("cuda")
+    assert facts.device.startswith("cuda")
     np.testing.assert_allclose(on_gpu.proba, on_cpu.proba, atol=1e-3)

@@ -8,8 +8,8 @@ import pytest
 from scipy.spatial.distance import pdist
 from threadpoolctl import threadpool_info
 
-from tabsweep.workers.split import Split, split_rows
-from tests.support.helpers import SHARED, load, needs_shared, predict
+from tabsweep.workers.split import Split
+from tests.support.helpers import SHARED, load, needs_shared, predict, split_rows
 
 pytestmark = needs_shared
 NAMES = {"high": "meanmatch-tight", "low": "far-from-centre"}
@@ -34,13 +34,15 @@ def test_random_contexts_on_all_15_datasets():
     for row in rows:
         _, facts = repeat(row, "random")
         for name in ("class_tv", "feat_shift"):
-            assert facts[name] == pytest.approx(float(row[name]), abs=1e-9), row
+            assert facts.descriptors[name] == pytest.approx(float(row[name]), abs=1e-9), row
 
 
 def test_controlled_levels_of_representativeness():
     for row in logged("paper1_controlled"):
         _, facts = repeat(row, NAMES.get(row["construction"], "stratified"))
-        assert facts["feat_shift"] == pytest.approx(float(row["feat_shift"]), abs=1e-9), row
+        assert facts.descriptors["feat_shift"] == pytest.approx(
+            float(row["feat_shift"]), abs=1e-9
+        ), row
 
 
 def test_the_six_constructions():
@@ -51,8 +53,10 @@ def test_the_six_constructions():
             continue
         prediction, facts = repeat(row, row["construction"].replace("_", "-"))
         for name in ("feat_shift", "logdet_cov"):
-            assert facts[name] == pytest.approx(float(row[name]), abs=1e-6), row
+            assert facts.descriptors[name] == pytest.approx(float(row[name]), abs=1e-6), row
         data = dataset(row["dataset_id"])
-        split = Split(data, *split_rows(data, 0.2, 0), "ordinal")
+        split = Split(data, split_rows(data, 0.2, 0), "ordinal")
         sampling_error = pdist(split.pool_of(prediction.context_rows).X).std() / np.sqrt(2000)
-        assert abs(facts["diversity"] - float(row["diversity"])) < 3.5 * sampling_error, row
+        assert (
+            abs(facts.descriptors["diversity"] - float(row["diversity"])) < 3.5 * sampling_error
+        ), row

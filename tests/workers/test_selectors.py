@@ -31,8 +31,8 @@ def test_selectors_give_about_k_training_rows_and_repeat_themselves(method, seed
     again, _ = predict(data, (seed,) * 3, method=method, k=k, beta=beta)
     np.testing.assert_array_equal(first.context_rows, again.context_rows)
     assert not set(first.context_rows) & set(first.query_rows)
-    assert facts["n_context"] <= k + 3
-    assert facts["n_context"] >= k - 3 or method == "kmeans"
+    assert facts.n_context <= k + 3
+    assert facts.n_context >= k - 3 or method == "kmeans"
     assert sorted(first.query_rows) == sorted(predict(data, (seed,) * 3)[0].query_rows)
 
 

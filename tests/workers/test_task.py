@@ -9,14 +9,17 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 
 from tabsweep.schemas.errors import Skip
-from tabsweep.schemas.task import Seeds
+from tabsweep.schemas.splitter import Sides
+from tabsweep.schemas.task import TaskSeeds
 from tabsweep.workers import registry, shift
+from tabsweep.workers.adjustments import HeldOut
 from tabsweep.workers.data import Dataset
 from tabsweep.workers.failures import ComponentError
 from tabsweep.workers.runner import Runner
 from tabsweep.workers.scoring import adjusted, context_labels
-from tabsweep.workers.split import Split, split_rows, training_size
-from tests.support.helpers import blobs, cell, component, pool, predict, write
+from tabsweep.workers.split import Split
+from tabsweep.workers.splitters import Stratified
+from tests.support.helpers import blobs, cell, component, pool, predict, split_rows, write
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0.2, 0.33, 0.5]))
@@ -25,7 +28,7 @@ def test_the_split_is_scikit_learns(seed, size):
     expected = train_test_split(np.arange(120), test_size=size, random_state=seed, stratify=data.y)
     for ours, theirs in zip(split_rows(data, size, seed), expected, strict=True):
         np.testing.assert_array_equal(ours, theirs)
-    assert training_size(data, size) == len(expected[0])
+    assert Stratified(size).training_size(data) == len(expected[0])
 
 
 def test_a_class_with_one_row_goes_to_training():
@@ -33,7 +36,7 @@ def test_a_class_with_one_row_goes_to_training():
     for seed in range(10):
         train, _ = split_rows(data, 0.5, seed)
         assert 2 in data.y[train]
-        assert len(train) == training_size(data, 0.5)
+        assert len(train) == Stratified(0.5).training_size(data)
 
 
 def test_groups_are_never_divided_and_the_latest_rows_are_the_test_rows():
@@ -49,11 +52,11 @@ def test_each_kind_of_preprocessing_is_fitted_on_the_training_rows():
     data = Dataset(X, np.arange(6) % 2, (0, 3), ("a", "b"), np.arange(6))
     train, test = np.arange(4), np.array([4, 5])
     native, ordinal, onehot = (
-        Split(data, train, test, kind) for kind in ("native", "ordinal", "onehot")
+        Split(data, Sides(train, test), kind) for kind in ("native", "ordinal", "onehot")
     )
-    np.testing.assert_array_equal(native.model_features(test), X[test])
+    np.testing.assert_array_equal(native.model_features(X[test]), X[test])
     assert (native.model_levels, ordinal.model_levels) == ((0, 3), (0, 0))
-    np.testing.assert_array_equal(onehot.model_features(test), [[100, 0, 1, 0], [4, 0, 0, 1]])
+    np.testing.assert_array_equal(onehot.model_features(X[test]), [[100, 0, 1, 0], [4, 0, 0, 1]])
     encoded = SimpleImputer().fit_transform(np.c_[X[train, 0], np.eye(3)[[0, 1, 2, 0]]])
     np.testing.assert_allclose(native.train.X, StandardScaler().fit_transform(encoded))
     np.testing.assert_allclose(
@@ -81,21 +84,27 @@ def test_with_shift_context_a_rare_class_is_repeated_to_fill_its_quota(method):
     prediction, facts = predict(blobs(), method=method, k=30, beta=5, shift="context")
     first = prediction.context_labels[prediction.context_groups == 0]
     assert np.bincount(first).tolist() == [1, 1, 28]
-    assert (facts["n_context"], facts["n_distinct"]) == (30, 12)
+    assert (facts.n_context, facts.n_distinct) == (30, 12)
 
 
-def test_duplicate_and_drop_work_from_the_ends():
-    rows = predict(blobs())[0].context_rows.tolist()
-    more, facts = predict(blobs(), perturbation={"name": "duplicate", "fraction": 0.3})
-    fewer, _ = predict(blobs(), perturbation={"name": "drop", "fraction": 0.3})
-    assert (more.context_rows.tolist(), fewer.context_rows.tolist()) == (rows + rows[:6], rows[:14])
-    assert (facts["n_context"], facts["n_distinct"]) == (26, 20)
+def test_duplicate_and_drop_choose_at_random_so_spare_no_class_of_a_sorted_context():
+    def changed(name):
+        perturbation = {"name": name, "fraction": 0.4}
+        return predict(blobs(1000), method="stratified", k=200, perturbation=perturbation)
+
+    rows = predict(blobs(1000), method="stratified", k=200)[0].context_rows.tolist()
+    (more, facts), (fewer, _) = changed("duplicate"), changed("drop")
+    assert more.context_rows.tolist()[:200] == rows
+    assert (facts.n_context, facts.n_distinct) == (280, 200)
+    assert len(set(fewer.context_rows) & set(rows)) == len(fewer.context_rows) == 120
+    for labels in (more.context_labels[200:], fewer.context_labels):
+        np.testing.assert_allclose(np.bincount(labels) / len(labels), [0.6, 0.3, 0.1], atol=0.1)
 
 
 def test_context_without_a_class_scores_that_class_zero():
     write("p.py", "def no_b(pool, k, rng):\n    return (pool.y != 1).nonzero()[0][:k]\n")
     prediction, facts = predict(blobs(), model="logreg", method="p.py:no_b", k=40)
-    assert facts["classes_missing"] == 1
+    assert facts.classes_missing == 1
     assert (prediction.proba[:, 1] == 0).all()
     assert prediction.proba[prediction.query_labels == 2, 2].mean() > 0.5
 
@@ -164,8 +173,9 @@ def test_test_labels_reach_no_adjustment_but_the_oracle(name, method):
     def answer(data):
         runner, task = Runner(lambda _: data), cell(data, "logreg", method, k=40, beta=1)
         prediction, held_out = (
-            runner.predict(one, Seeds(0, 0, 0))[0] for one in (task, task.held_out)
+            runner.predict(one, TaskSeeds(0, 0, 0))[0] for one in (task, task.held_out)
         )
+        held_out = HeldOut(held_out.proba, held_out.query_labels)
         return adjusted(
             component("adjustment", name), prediction, context_labels(prediction), held_out
         )

@@ -9,11 +9,7 @@ from tabsweep.workers.models import baselines, deep, in_context
 from tabsweep.workers.models.base import Model
 from tabsweep.workers.models.estimator import EstimatorModel
 
-__all__ = ["baselines", "deep", "in_context", "load_model", "uses_gpu"]
-
-
-def uses_gpu(component: Component) -> bool:
-    return "device" in registry.entry(component).needs
+__all__ = ["baselines", "deep", "in_context", "load_model"]
 
 
 def load_model(component: Component, checkpoint: str | None, device: str) -> Model:
@@ -24,12 +20,14 @@ def load_model(component: Component, checkpoint: str | None, device: str) -> Mod
     }
     made = registry.call(component, offers=offers)
     if isinstance(made, Model):
+        if component.uses_gpu and made.device == "cpu":
+            made.device = _usable(device)
         return made
     if not hasattr(made, "fit"):
         raise TypeError("a model must be, or return, a classifier with fit and predict_proba")
     return EstimatorModel(
         lambda request: registry.call(component, offers=offers),
-        device=_usable(device) if uses_gpu(component) else "cpu",
+        device=_usable(device) if component.uses_gpu else "cpu",
     )
 
 

@@ -26,8 +26,9 @@ class EstimatorModel(Model):
         self.make, self.space, self.trials, self.device = make, space, trials, device
 
     def predict(self, request: Request) -> Floats:
-        self.resolved = self._search(request) if self.trials else None
-        return self._fit_and_predict(request, self.resolved or {})
+        settings = self._search(request) if self.trials else {}
+        request.resolved.update(settings)
+        return self._fit_and_predict(request, settings)
 
     def _fit_and_predict(self, request: Request, settings: dict[str, Any]) -> Floats:
         classifier = self.make(request)

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from tabsweep.workers.models.base import Model
+from tabsweep.workers.models.weights import tabicl as tabicl_weights
+from tabsweep.workers.models.weights import tabpfn as tabpfn_weights
 from tabsweep.workers.registry import model
 
 Count = Annotated[int, Field(ge=1)]
@@ -13,7 +15,7 @@ Precision = Literal["auto", "float32"]
 Version = Literal["v2", "v2.5", "v2.6", "v3", "v3.5"]
 
 
-@model("tabpfn", libraries=("tabpfn",), weights="tabpfn")
+@model("tabpfn", libraries=("tabpfn",), weights=tabpfn_weights.find)
 def tabpfn(
     weights: str,
     device: str,
@@ -28,7 +30,7 @@ def tabpfn(
     return ResidentTabPFN(weights, device, n_estimators, precision)
 
 
-@model("mini", libraries=("tabpfn",), weights="mini")
+@model("mini", libraries=("tabpfn",), weights=tabpfn_weights.find_mini)
 def mini(
     weights: str, device: str, n_estimators: Estimators = "auto", precision: Precision = "auto"
 ) -> Model:
@@ -36,7 +38,7 @@ def mini(
     return tabpfn(weights, device, n_estimators=n_estimators, precision=precision)
 
 
-@model("localpfn", libraries=("tabpfn",), weights="tabpfn")
+@model("localpfn", libraries=("tabpfn",), weights=tabpfn_weights.find_for_retrieval)
 def localpfn(
     weights: str,
     device: str,
@@ -57,7 +59,7 @@ def localpfn(
     return LoCalPFN(resident, neighbours, group_size, steps, learning_rate)
 
 
-@model("tabicl", libraries=("tabicl",), extra="tabicl", weights="tabicl")
+@model("tabicl", libraries=("tabicl",), extra="tabicl", weights=tabicl_weights.find)
 def tabicl(
     weights: str,
     device: str,

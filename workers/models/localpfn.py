@@ -11,6 +11,7 @@ from tabsweep.schemas.result import Floats
 from tabsweep.workers.encoding import Encoder
 from tabsweep.workers.models.base import Model, Request
 from tabsweep.workers.models.tabpfn_model import ResidentTabPFN
+from tabsweep.workers.models.weights.tabpfn import MOST_NEIGHBOURS
 from tabsweep.workers.selectors.retrieval import nearest_rows, similar_queries
 
 
@@ -29,7 +30,7 @@ class LoCalPFN(Model):
 
     def predict(self, request: Request) -> Floats:
         rows = len(request.y)
-        k = min(rows, self.neighbours or min(1000, round(10 * rows**0.5)))
+        k = min(rows, self.neighbours or min(MOST_NEIGHBOURS, round(10 * rows**0.5)))
         encoder = Encoder(request.X, request.levels)
         space, queries = encoder.fitted_rows, encoder.standardised(request.queries)
         specs = replace(self.resident.specs, model=self._fine_tuned(request, space, k))
@@ -41,7 +42,7 @@ class LoCalPFN(Model):
             answer = self.resident.predict_with(specs, local) if len(present) > 1 else 1
             proba[np.ix_(group, present)] = answer
         self.precision = self.resident.precision
-        self.resolved = {"neighbours": k, **(self.resident.resolved or {})}
+        request.resolved["neighbours"] = k
         return proba
 
     def _fine_tuned(self, request: Request, space: Floats, k: int) -> Any:

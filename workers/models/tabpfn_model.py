@@ -99,7 +99,7 @@ class ResidentTabPFN(Model):
         if device is None and n_estimators is None:
             half = "float16" if self.torch_device == "cuda" else "bfloat16"
             self.precision = half if classifier.use_autocast_ else "float32"
-            self.resolved = {"n_estimators": classifier.n_estimators_}
+            request.resolved["n_estimators"] = classifier.n_estimators_
         return proba
 
 

@@ -1,7 +1,7 @@
 """Retrieval: each group of similar queries gets a context of its own."""
 
 import math
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -14,8 +14,8 @@ from tabsweep.workers.registry import selector
 
 
 class Group(NamedTuple):
-    context: Integers
-    """Positions in the pool."""
+    context: Any
+    """Positions in the pool, or a Context."""
     queries: Integers
     """Positions among the test rows."""
 

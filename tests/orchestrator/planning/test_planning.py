@@ -9,13 +9,13 @@ import pytest
 from ruamel.yaml import YAML
 from scipy.stats import t
 
-from tabsweep.orchestrator import weights
-from tabsweep.orchestrator.driver import Options, prepare
+from tabsweep.orchestrator.commands.preview import preview
 from tabsweep.orchestrator.planning.adaptive import seeds_needed
 from tabsweep.orchestrator.planning.job_file import load_job
-from tabsweep.orchestrator.preview import preview
+from tabsweep.orchestrator.preparation import Options, prepare
 from tabsweep.schemas.errors import InputError
 from tabsweep.schemas.job import AdaptiveSeeds, Job
+from tabsweep.workers.models.weights import tabpfn as weights
 from tests.support.helpers import OPENML, ROOT, needs_shared, write, write_job
 
 BASE = "name: j\ndatasets: [builtin:iris]\nmodels: [prior]\n"
@@ -23,7 +23,9 @@ JOBS = sorted((ROOT / "jobs").glob("*.yaml"))
 
 
 def plan(path, *settings):
-    return prepare(load_job(Path(path), settings), Options(OPENML, offline=True))[0]
+    return prepare(
+        load_job(Path(path), settings), Options(data_dir=OPENML, offline=True, in_process=True)
+    )[0]
 
 
 def ids(path, *settings):
@@ -95,7 +97,7 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
     def absent(name):
         raise PackageNotFoundError(name)
 
-    monkeypatch.setattr("tabsweep.orchestrator.planning.components.version", absent)
+    monkeypatch.setattr("tabsweep.orchestrator.planning.inspection.version", absent)
     with pytest.raises(InputError, match=r"pip install '\.\[pytabkit\]'"):
         plan(write_job(models=["tabm"]))
 
@@ -152,7 +154,7 @@ def test_editing_a_plugin_or_a_module_that_it_imports_changes_only_its_ids():
 
 
 def test_an_installed_package_registers_through_entry_points(monkeypatch):
-    from tabsweep.orchestrator.listing import listing
+    from tabsweep.orchestrator.commands.listing import listing
     from tabsweep.workers import registry
 
     write(

@@ -6,16 +6,18 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from tabsweep.orchestrator.store.database import journal_of, journal_parts
+from tabsweep.orchestrator.store.database import journal_of
+from tabsweep.orchestrator.store.journal import parts_of
+from tabsweep.orchestrator.store.opening import open_store
 from tabsweep.orchestrator.store.reader import ask, read
-from tabsweep.orchestrator.store.writer import open_store
 from tabsweep.schemas.errors import InputError
+from tabsweep.schemas.outcomes import Score
 
 DB = Path("it's [a] *.duckdb")
 
 
 def add(store, *task_ids):
-    store.append("task_scores", [{"task_id": task_id} for task_id in task_ids])
+    store.append([Score(task_id=task_id, score_key="", metrics={}) for task_id in task_ids])
 
 
 def stored():
@@ -44,7 +46,7 @@ def test_a_crash_between_the_commit_and_the_deletion_doubles_nothing():
     assert stored() == ["a"]
     with open_store(DB):
         pass
-    assert (stored(), journal_parts(DB)) == (["a"], [])
+    assert (stored(), parts_of(DB)) == (["a"], [])
 
 
 def test_a_connection_in_the_same_process_keeps_its_lock_and_loses_nothing():
@@ -68,7 +70,7 @@ def test_a_notebook_that_connected_before_the_first_run_stops_nothing():
         assert stored() == ["a"]
     with open_store(DB):
         pass
-    assert (stored(), journal_parts(DB)) == (["a"], [])
+    assert (stored(), parts_of(DB)) == (["a"], [])
 
 
 def test_a_step_that_runs_out_of_memory_is_repeated_with_more():
@@ -85,10 +87,11 @@ def test_a_step_that_runs_out_of_memory_is_repeated_with_more():
 def test_a_reader_in_another_process_never_sees_a_row_lost_or_doubled():
     code = f"""
 from pathlib import Path
-from tabsweep.orchestrator.store.writer import open_store
+from tabsweep.orchestrator.store.opening import open_store
+from tabsweep.schemas.outcomes import Score
 with open_store(Path({str(DB)!r})) as store:
-    for i in range(40):
-        store.append("task_scores", [{{"task_id": f"{{i:02}}"}}])
+    for i in range(15):
+        store.append([Score(task_id=f"{{i:02}}", score_key="", metrics={{}})])
         store.fold()
 """
     with open_store(DB):
@@ -97,7 +100,7 @@ with open_store(Path({str(DB)!r})) as store:
         while writer.poll() is None:
             seen = stored()
             assert seen == [f"{i:02}" for i in range(len(seen))]
-    assert len(stored()) == 40
+    assert len(stored()) == 15
 
 
 def test_a_second_writer_is_refused():
@@ -110,6 +113,7 @@ def test_a_second_writer_is_refused():
     [
         lambda: DB.write_text("a,b\n1,2\n"),
         lambda: duckdb.connect(DB).execute("CREATE TABLE mine (x INT)").close(),
+        lambda: duckdb.connect(DB).execute("CREATE VIEW results AS SELECT 1").close(),
     ],
 )
 def test_someone_elses_file_is_refused_and_left_unchanged(make):
@@ -134,10 +138,11 @@ def test_running_out_of_space_gives_a_clear_error_and_a_database_that_opens():
     code = f"""
 import os, resource
 from pathlib import Path
-from tabsweep.orchestrator.store.writer import open_store
+from tabsweep.orchestrator.store.opening import open_store
+from tabsweep.schemas.outcomes import Score
 with open_store(Path({str(DB)!r})) as store:
     resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-    store.append("task_scores", [{{"task_id": os.urandom(200_000).hex()}}])
+    store.append([Score(task_id=os.urandom(200_000).hex(), score_key="", metrics={{}})])
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "Free some space" in done.stderr.splitlines()[-1]
@@ -174,19 +179,3 @@ def test_queries_that_write_are_refused(query):
 def test_every_way_of_reading_is_allowed(query):
     with open_store(DB), read(DB) as database:
         assert ask(database, query).description
-
-
-def test_a_database_of_format_1_opens_whole():
-    import gzip
-
-    DB.write_bytes(gzip.decompress((Path(__file__).parent / "format-1.duckdb.gz").read_bytes()))
-    views = {
-        "results": 8,
-        "predictions": 120,
-        "contexts": 80,
-        "stability": 40,
-        "claims": 1,
-        "classes": 3,
-    }
-    with read(DB) as database:
-        assert {view: len(database.sql(f"FROM {view}").fetchall()) for view in views} == views

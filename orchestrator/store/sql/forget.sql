@@ -1,0 +1,25 @@
+-- Deletes the results that `--recompute` names. `offered` has the tasks of the job as it is planned,
+-- and the revision that it shows may have more, such as adaptive seeds.
+CREATE TEMP TABLE own_tasks AS
+SELECT cell_digest, task_id, held_out_id FROM offered
+UNION
+SELECT cell_digest, task_id, held_out_id FROM plan_tasks JOIN cells USING (plan_id, cell)
+WHERE job = {job};
+
+CREATE TEMP TABLE gone_outputs AS
+SELECT unnest([task_id, held_out_id]) AS task_id FROM own_tasks SEMI JOIN stale_cells USING (cell_digest);
+
+CREATE TEMP TABLE gone_scores AS
+SELECT task_id, score_key FROM own_tasks JOIN stale_scores USING (cell_digest);
+
+CREATE TEMP TABLE touched_plans AS
+SELECT DISTINCT plan_id FROM plan_tasks t JOIN plan_cells c USING (plan_id, cell)
+WHERE task_id IN (FROM gone_outputs) OR (task_id, score_key) IN (SELECT (task_id, score_key) FROM gone_scores);
+
+DELETE FROM task_outputs WHERE task_id IN (FROM gone_outputs);
+DELETE FROM task_failures WHERE task_id IN (FROM gone_outputs);
+DELETE FROM task_scores WHERE task_id IN (FROM gone_outputs);
+DELETE FROM task_scores s USING gone_scores g WHERE s.task_id = g.task_id AND s.score_key = g.score_key;
+UPDATE reductions SET digest = NULL WHERE plan_id IN (FROM touched_plans);
+
+SELECT job FROM latest_plans SEMI JOIN touched_plans USING (plan_id) ORDER BY job

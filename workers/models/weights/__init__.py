@@ -1,0 +1,1 @@
+"""Each family of models finds its own checkpoint, and reads its limits, before any task runs."""

@@ -1,0 +1,93 @@
+"""What the families have in common: local files, the hub, and a note of each file's limits."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, replace
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+import platformdirs
+
+from tabsweep.schemas.errors import InputError, unknown
+from tabsweep.schemas.identity import checksum
+from tabsweep.schemas.weights import Limits, Weights, WeightsMissing, WeightsSearch, weights_folder
+
+
+def local_file(name: str | Path, folder: Path) -> Path:
+    path = (folder / Path(name).expanduser()).resolve()
+    if not path.is_file():
+        nearby = [other.name for other in path.parent.glob(f"*{path.suffix}")]
+        hint = f" Among its neighbours: {unknown('file', path.name, nearby)}" if nearby else ""
+        raise InputError(
+            f"the checkpoint {path} does not exist, so there are no weights. Correct the path, "
+            f"which starts at {folder}.{hint}",
+            ("checkpoint",),
+        )
+    return path
+
+
+def plain_weights(path: Path) -> Weights:
+    return Weights(str(path), checksum(path), path.stat().st_size, f"local checkpoint {path.name}")
+
+
+def in_data_dir(name: str, search: WeightsSearch) -> Path | None:
+    path = search.data_dir and weights_folder(search.data_dir) / name
+    return path if path and path.is_file() else None
+
+
+def from_hub(repository: str, name: str, search: WeightsSearch, model: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        path = hf_hub_download(repository, name, local_files_only=search.offline, etag_timeout=10)
+    except Exception as error:
+        remedy = f"Download {name} from https://huggingface.co/{repository}"
+        raise missing(model, str(error).strip().splitlines()[0][:160], remedy) from error
+    return Path(path)
+
+
+def missing(model: str, cause: str, remedy: str) -> WeightsMissing:
+    return WeightsMissing(
+        f"the weights of {model} are not on this machine, and could not be downloaded ({cause}). "
+        f"{remedy}, name a local file with `checkpoint`, or try the embedded model with "
+        "--set models=[mini]."
+    )
+
+
+def checked_weights(
+    path: Path, library: str, read_limits: Callable[[Path], Limits], published: str | None = None
+) -> Weights:
+    """`published` is the name of the version, if the file is that version's own."""
+    weights = plain_weights(path)
+    weights = replace(
+        weights, limits=_remembered_limits(path, weights.sha256, library, read_limits)
+    )
+    if published is None:
+        return weights
+    description = f"published {library} {published} ({path.name})"
+    return replace(weights, description=description, is_published=True)
+
+
+def _remembered_limits(
+    path: Path, sha256: str, library: str, read_limits: Callable[[Path], Limits]
+) -> Limits:
+    """Reading them means importing torch, which takes longer than the rest of planning."""
+    try:
+        name = f"{library}-{version(library)}-{sha256}.json"
+    except PackageNotFoundError:
+        return Limits()  # Tasks are only being counted; a run would have stopped before this.
+    note = platformdirs.user_cache_path("tabsweep") / "limits" / name
+    with suppress(OSError, ValueError, TypeError):
+        return Limits(**json.loads(note.read_bytes()))
+    try:
+        limits = read_limits(path)
+    except Exception as error:
+        raise InputError(
+            f"{path} is not a {library} checkpoint ({type(error).__name__}). If it was downloaded, "
+            "delete it and fetch it again."
+        ) from error
+    with suppress(OSError):
+        note.parent.mkdir(parents=True, exist_ok=True)
+        note.write_text(json.dumps(asdict(limits)))
+    return limits

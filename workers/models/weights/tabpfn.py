@@ -1,0 +1,83 @@
+"""Checkpoints of TabPFN's architectures: the published ones, local ones, and `mini`."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tabsweep.schemas.weights import MINI_DESCRIPTION, Limits, Weights, WeightsSearch
+from tabsweep.workers.models.weights import finding
+
+MINI = Path(__file__).parents[1] / "mini-v3.ckpt"
+MINI_LIMITS = Limits(classes=10, features=500, rows=10_000)
+MOST_NEIGHBOURS = 1_000
+"""Of LoCalPFN, unless the job says how many."""
+
+
+def find_mini(parameters: Mapping[str, Any], search: WeightsSearch) -> Weights:
+    return replace(finding.plain_weights(MINI), description=MINI_DESCRIPTION, limits=MINI_LIMITS)
+
+
+def find(parameters: Mapping[str, Any], search: WeightsSearch) -> Weights:
+    checkpoint, version = parameters["checkpoint"], parameters["version"]
+    if checkpoint == "mini":
+        return find_mini(parameters, search)
+    if checkpoint is not None:
+        path = finding.local_file(checkpoint, search.folder)
+        return finding.checked_weights(path, "tabpfn", _read_limits)
+    return finding.checked_weights(_published(version, search), "tabpfn", _read_limits, version)
+
+
+def find_for_retrieval(parameters: Mapping[str, Any], search: WeightsSearch) -> Weights:
+    """The network sees only a query's neighbours, so the context may be of any size."""
+    weights = find(parameters, search)
+    if (parameters["neighbours"] or MOST_NEIGHBOURS) > (weights.limits.rows or 0):
+        return weights
+    return replace(weights, limits=replace(weights.limits, rows=None))
+
+
+def _read_limits(path: Path) -> Limits:
+    """From the package, since it supplies those that older checkpoints do not state."""
+    from tabpfn.model_loading import _load_checkpoint_cached, load_model
+
+    *_, stated = load_model(path=path, estimator_type="classifier")
+    _load_checkpoint_cached.cache_clear()
+    return Limits(
+        stated.MAX_NUMBER_OF_CLASSES, stated.MAX_NUMBER_OF_FEATURES, stated.MAX_NUMBER_OF_SAMPLES
+    )
+
+
+def _published(version: str, search: WeightsSearch) -> Path:
+    """Looks in the data directory, then in the package's own cache, then asks the hub."""
+    from tabpfn.constants import ModelVersion
+    from tabpfn.model_loading import ModelType, _get_model_source, get_cache_dir
+
+    source = _get_model_source(ModelVersion(version), ModelType.CLASSIFIER)
+    name = source.default_filename
+    if kept := finding.in_data_dir(name, search):
+        return kept
+    if (cached := get_cache_dir() / name).is_file():
+        return cached
+    if version == "v2":
+        return finding.from_hub(source.repo_id, name, search, "tabpfn v2")
+    try:
+        _download_licensed(cached, version, search.offline)
+    except Exception as error:
+        remedy = "Accept their licence at https://ux.priorlabs.ai and set TABPFN_TOKEN"
+        # All of it, since the package gives the link to the licence on a later line.
+        raise finding.missing(f"tabpfn {version}", " ".join(str(error).split()), remedy) from error
+    return cached
+
+
+def _download_licensed(path: Path, version: str, offline: bool) -> None:
+    from tabpfn.browser_auth import get_cached_token
+    from tabpfn.constants import ModelVersion
+    from tabpfn.model_loading import download_model
+
+    if offline or get_cached_token() is None:
+        raise OSError("downloads are off" if offline else "there is no licence token")
+    os.environ["TABPFN_NO_BROWSER"] = "1"
+    outcome = download_model(path, version=ModelVersion(version), which="classifier")
+    if outcome != "ok":
+        raise outcome[0]

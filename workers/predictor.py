@@ -1,0 +1,102 @@
+"""Turns contexts and queries into requests for a model, and its answers into probabilities."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tabsweep.schemas.errors import Skip
+from tabsweep.schemas.result import Floats
+from tabsweep.schemas.task import Component
+from tabsweep.workers.context import Context
+from tabsweep.workers.failures import blamed_on
+from tabsweep.workers.models.base import Model, Request
+from tabsweep.workers.target import Target
+
+HELD_OUT_FOLDS = 5
+
+
+class Question(NamedTuple):
+    """A request that may wait for others, so that the model can answer them in one pass."""
+
+    prepared: Any
+    deliver: Callable[[Any], None]
+    """Checks the model's answer, and puts it in its place."""
+
+
+@dataclass
+class Predictor:
+    """A model, applied to rows of one dataset with one seed."""
+
+    component: Component
+    model: Model
+    target: Target
+    levels: tuple[int, ...]
+    seed: int
+    encode: Callable[[Floats], Floats] = np.asarray
+    """From the dataset's features to the model's."""
+    resolved: dict[str, Any] = field(default_factory=dict)
+    """The settings that the model has chosen for itself."""
+
+    def blank(self, n_queries: int) -> Floats:
+        return np.empty((n_queries, self.target.n_outputs))
+
+    def questions(
+        self, context: Context, queries: Floats, into: Floats, rows: Any = slice(None)
+    ) -> Iterator[Question]:
+        """What the model must answer to fill these rows of `into`."""
+        if (foregone := self.target.foregone_answer(context.y)) is not None:
+            into[rows] = foregone
+            return
+        if (most := self.component.limits.rows) and len(context) > most:
+            raise Skip(f"{self.component.label} takes at most {most:,} context rows")
+        labels, n_queries = context.y, len(queries)
+        request = Request(
+            # Copies, since a model may change its input, and the context is still to be described.
+            X=self.encode(context.X.copy()),
+            y=self.target.for_model(labels),
+            queries=self.encode(queries.copy()),
+            levels=self.levels,
+            row_ids=context.origins,
+            seed=self.seed,
+            resolved=self.resolved,
+        )
+
+        def deliver(answer: Any) -> None:
+            into[rows] = self.target.checked_answer(answer, labels, n_queries)
+
+        with blamed_on(self.component):
+            prepared = self.model.prepare(request)
+        yield Question(prepared, deliver)
+
+    def out_of_fold_questions(self, context: Context, into: Floats) -> Iterator[Question]:
+        """For the context's own rows, from stratified folds in which copies stay together."""
+        _, first, copies = np.unique(context.origins, return_index=True, return_inverse=True)
+        if len(first) == 1:
+            yield from self.questions(context, context.X, into)
+            return
+        shuffled = np.random.default_rng(self.seed).permutation(len(first))
+        strata = self.target.strata(context.y)[first[shuffled]]
+        dealt = shuffled[np.argsort(strata, kind="stable")]
+        parts = (np.argsort(dealt) % HELD_OUT_FOLDS)[copies]
+        for part in np.unique(parts):
+            asked = parts == part
+            yield from self.questions(context.take(~asked), context.X[asked], into, asked)
+
+    def answer(self, questions: Iterable[Question]) -> None:
+        """At once, without waiting for others."""
+        for question in questions:
+            with blamed_on(self.component):
+                [answer] = self.model.predict_many([question.prepared])
+                question.deliver(answer)
+
+    def __call__(self, context: Context, queries: Floats) -> Floats:
+        outputs = self.blank(len(queries))
+        self.answer(self.questions(context, queries, outputs))
+        return outputs
+
+    def out_of_fold(self, context: Context) -> Floats:
+        outputs = self.blank(len(context))
+        self.answer(self.out_of_fold_questions(context, outputs))
+        return outputs

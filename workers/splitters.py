@@ -1,0 +1,85 @@
+"""The ways to divide a dataset into training and test rows."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tabsweep.schemas.errors import Skip
+from tabsweep.schemas.splitter import Divisible, Sides, Splitter
+from tabsweep.workers.seeding import reseeded
+
+
+@dataclass(frozen=True)
+class Holdout(Splitter):
+    """Holds out a share of the rows. Which kind it is follows from the dataset's own identity."""
+
+    test_size: float
+
+    @property
+    def identity(self) -> float:
+        return self.test_size
+
+    def training_size(self, dataset: Divisible) -> int | None:
+        return len(self.rows(dataset, 0).train) if self.count == 1 else None
+
+
+class Stratified(Holdout):
+    """scikit-learn's stratified train_test_split. A class of one row goes to training."""
+
+    def rows(self, dataset: Divisible, index: int) -> Sides:
+        from sklearn.model_selection import StratifiedShuffleSplit
+
+        strata = dataset.strata
+        alone = np.bincount(strata)[strata] == 1
+        rows = np.flatnonzero(~alone)
+        # What train_test_split(stratify=y) calls, without its checks on every task.
+        splitter = StratifiedShuffleSplit(1, test_size=self.test_size, random_state=reseeded(index))
+        train, test = next(splitter.split(rows, strata[rows]))
+        return Sides(np.concatenate([rows[train], np.flatnonzero(alone)]), rows[test])
+
+    def training_size(self, dataset: Divisible) -> int:
+        sizes = np.bincount(dataset.strata)
+        sizes = sizes[sizes > 1]
+        n_test = math.ceil(self.test_size * sizes.sum())
+        if min(n_test, sizes.sum() - n_test) < max(1, len(sizes)):
+            raise Skip(
+                f"test_size {self.test_size} leaves one side of the split fewer rows than classes"
+            )
+        return len(dataset.strata) - n_test
+
+
+class WholeGroups(Holdout):
+    def rows(self, dataset: Divisible, index: int) -> Sides:
+        keys = np.asarray(dataset.split_keys)
+        groups = np.random.default_rng(index).permutation(np.unique(keys))
+        held_out = groups[: min(len(groups) - 1, math.ceil(self.test_size * len(groups)))]
+        return _sides(np.isin(keys, held_out), "group")
+
+
+class LatestRows(Holdout):
+    count = 1
+
+    def rows(self, dataset: Divisible, index: int) -> Sides:
+        times = np.asarray(dataset.split_keys)
+        # Rows of one moment stay together, on the test side.
+        return _sides(times >= np.sort(times)[-math.ceil(self.test_size * len(times))], "time")
+
+
+class TestFile(Holdout):
+    count = 1
+
+    def rows(self, dataset: Divisible, index: int) -> Sides:
+        return _sides(np.asarray(dataset.split_keys) > 0, "test")
+
+
+def _sides(is_test: np.ndarray, split_by: str) -> Sides:
+    if is_test.all() or not is_test.any():
+        raise Skip(f"the split by {split_by} leaves one side without rows")
+    return Sides(np.flatnonzero(~is_test), np.flatnonzero(is_test))
+
+
+def splitter_for(split_by: str | None, test_size: float) -> Splitter:
+    """`split_by` is the option of the dataset that replaces the random split, if it has one."""
+    kinds = {None: Stratified, "group": WholeGroups, "time": LatestRows, "test": TestFile}
+    return kinds[split_by](test_size)  # type: ignore[abstract]
