@@ -11,7 +11,7 @@ class DatasetSpec(Strict):
     """A table and how to read it."""
 
     path: Text
-    """A file, `openml:ID`, `openml-task:ID`, `openml-suite:ID` or `builtin:NAME`."""
+    """A file or folder, `openml:ID`, `openml-task:ID`, `openml-suite:ID` or `builtin:NAME`."""
     target: Text | None = None
     """The column of class labels. Required for files."""
     name: Text | None = None
@@ -25,9 +25,13 @@ class DatasetSpec(Strict):
     time: Text | None = None
     """A column of dates or numbers; the latest rows are the test rows."""
     categorical: Texts = []
-    """Columns that are nominal, whatever they look like."""
+    """Columns that are nominal, whatever they look like. The target may be one."""
     drop: Texts = []
     """Columns to leave out."""
+    keep: Texts = []
+    """Columns that are never set aside, however much they look like ids."""
+    header: bool = True
+    """False if the first row is data. The columns are then named 1, 2 and so on."""
     missing: Annotated[list[Annotated[str, BeforeValidator(as_text)]] | None, Field()] = None
     """Every spelling of a missing value, besides an empty cell. By default the usual ones."""
     separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None

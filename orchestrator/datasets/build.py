@@ -1,164 +1,131 @@
-"""Makes a Dataset from a Table: its target, its features and its split."""
+"""Makes a Dataset from a raw table: its target, its features and its split."""
+
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from tabsweep.orchestrator.datasets import columns, numbers
-from tabsweep.orchestrator.datasets.columns import Feature, in_column
-from tabsweep.orchestrator.datasets.table import Column, Table
+from tabsweep.orchestrator.datasets.coding import TableCoding, assembled, check_size
+from tabsweep.orchestrator.datasets.column_kinds import (
+    CodingOptions,
+    ColumnReader,
+    Fitted,
+    set_aside,
+)
+from tabsweep.orchestrator.datasets.raw_table import RawTable, in_column
+from tabsweep.orchestrator.datasets.stacking import stacked
+from tabsweep.orchestrator.datasets.target import read_labels
 from tabsweep.schemas.dataset import DatasetSpec
-from tabsweep.schemas.errors import InputError
+from tabsweep.schemas.errors import InputError, unknown
+from tabsweep.schemas.result import Floats
 from tabsweep.workers.data import Dataset
-from tabsweep.workers.encoding import encoded_width
-
-MAX_COLUMNS = 20_000
-MAX_CELLS = 250_000_000
-MAX_CLASSES = 1_000
-LARGEST_VALUE = 1e30
 
 
-def check_size(rows: int, width: int, advice: str) -> None:
-    if width > MAX_COLUMNS or rows * width > MAX_CELLS:
-        raise InputError(
-            f"{rows:,} rows × {width:,} columns is over the limit of {MAX_COLUMNS:,} columns "
-            f"and {MAX_CELLS:,} cells. {advice}"
-        )
+class Built(NamedTuple):
+    data: Dataset
+    coding: TableCoding
+    notes: list[str]
+    """What was left out without the user asking for it."""
 
 
 def build_dataset(
-    table: Table, spec: DatasetSpec, target: str, notes: list[str], test_rows: int = 0
-) -> Dataset:
-    """The last `test_rows` rows, if any, are the test split. Remarks are added to `notes`."""
-    check_size(len(table), len(table.columns), "Save a sample of it.")
-    target = table.find(target)
+    train: RawTable, spec: DatasetSpec, target: str, test: RawTable | None = None
+) -> Built:
+    target = train.find(target)
+    options = _coding_options(train, spec)
+    split_by, key = _split_column(train, spec, {target, *options.drop})
+    table = train if test is None else _with_test_rows(train, test, target, options)
+    check_size(len(table), len(table.columns) - 1, "Save a sample of it.")
     with in_column(target):
-        labels = _labels(table.columns[target], spec, table.curated)
-    row_ids = np.flatnonzero(~np.isnan(labels.values))
-    if len(row_ids) < len(table):
-        notes.append(f"left out {len(table) - len(row_ids):,} rows with no {target!r}")
-    unused = {target, *map(table.find, spec.drop)}
-    used = {name: column for name, column in table.columns.items() if name not in unused}
-    if len(row_ids) < len(table):
-        used = {name: column.take(row_ids) for name, column in used.items()}
-    forced = {*map(table.find, spec.categorical + ([spec.group] if spec.group else []))}
-    features = _features(used, forced, spec, table)
+        labels = read_labels(table, target, options, len(train))
+    row_ids = np.flatnonzero(~np.isnan(labels.codes))
+    notes = []
+    if unlabelled := len(table) - len(row_ids):
+        notes.append(f"left out {unlabelled:,} rows with no {target!r}")
+        table = table.take(row_ids)
+    features = table.without(target)
+    training_rows = int(np.searchsorted(row_ids, len(train)))
+    fitted = ColumnReader(features, _for_features(options, target), training_rows).fit()
+    unasked = [one.coding for one in fitted if one.coding.name not in options.drop]
+    notes += [f"set aside the column {c.name!r}: {c.set_aside}" for c in unasked if c.set_aside]
 
-    split_by, keys = None, None
-    if test_rows:
-        split_by, keys = "test", (row_ids >= len(table) - test_rows).astype(float)
-    elif key_name := spec.group or spec.time:
-        split_by = "group" if spec.group else "time"
-        with in_column(key_name):
-            keys = _split_keys(features.pop(table.find(key_name), None), split_by)
-
-    for name in [name for name in features if name not in forced and not table.curated]:
-        if reason := columns.reason_to_set_aside(name, features[name]):
-            notes.append(f"set aside the column {name!r}: {reason}")
-            del features[name]
-    if not features:
-        raise InputError(f"it has no usable column besides {target!r}. " + "; ".join(notes))
-    levels = tuple(len(feature.levels) for feature in features.values())
-    widest = max(features, key=lambda name: len(features[name].levels))
-    check_size(len(row_ids), encoded_width(levels), f"That is one-hot; try `drop: [{widest}]`.")
-    X = np.column_stack([feature.values for feature in features.values()])
-    y = labels.values[row_ids].astype(np.int64)
-    return Dataset(X, y, levels, tuple(labels.levels), row_ids, split_by, keys)
+    keys = None
+    if key is not None:
+        position = list(features.columns).index(key)
+        with in_column(key):
+            keys = _split_keys(fitted[position], split_by)
+        fitted[position] = set_aside(key, f"it is the {split_by} of the split")
+    coding, X = assembled(features, fitted)
+    if test is not None:
+        _check_test_columns(test, [feature.name for feature in coding.features])
+        split_by, keys = "test", (row_ids >= len(train)).astype(float)
+    y = labels.codes[row_ids].astype(np.int64)
+    data = Dataset(X, y, coding.levels, labels.classes, row_ids, split_by, keys)
+    return Built(data, coding, notes)
 
 
-def _split_keys(feature: Feature | None, split_by: str) -> np.ndarray:
-    if feature is None:
-        raise InputError(f"it cannot be the {split_by} as well as the target or dropped.")
-    if np.isnan(feature.values).any():
-        raise InputError(f"every row needs a {split_by}, and some have none. Fill or remove them.")
-    if split_by == "time" and feature.levels:
-        raise InputError(f"{feature.levels[0]!r} is neither a date nor a number, so has no order.")
-    if np.ptp(feature.values) == 0:
-        raise InputError(f"all rows have the same {split_by}, so they cannot be split by it.")
-    return feature.values
+def _coding_options(table: RawTable, spec: DatasetSpec) -> CodingOptions:
+    """With each column under the name that the table gives it."""
+    return CodingOptions(
+        keep=[table.find(name) for name in (*spec.keep, spec.time) if name],
+        drop=[table.find(name) for name in spec.drop],
+        categorical=[table.find(name) for name in (*spec.categorical, spec.group) if name],
+        missing=spec.missing,
+        decimal=spec.decimal,
+        day_first=spec.day_first,
+        letter_case=spec.letter_case,
+    )
 
 
-def _labels(column: Column, spec: DatasetSpec, curated: bool) -> Feature:
-    """The target stays text, so that the classes 1.1 and 1.10 stay apart."""
-    text = columns.as_text(column)
-    if columns.is_text(column) and not curated:
-        text = columns.cleaned(text, spec)
-        if spec.missing is None and pc.any(pc.equal(text, "NA")).as_py():
-            raise InputError(
-                "'NA' could be a class or a missing value. Set `missing` to [NA], or to [] "
-                "to keep it as a class."
-            )
-    distinct = pc.unique(text).drop_null()
-    if len(distinct) < 2:
-        seen = f"is {distinct[0].as_py()!r} in every row" if len(distinct) else "is empty"
-        raise InputError(f"the target {seen}, so there is nothing to predict.")
-    rows = len(text) - text.null_count
-    if found := numbers.readings(distinct):
-        values = columns.floats(next(iter(found.values())))
-        fractional = (values != values.round()).any()
-        if len(values) > (
-            min(20, max(5, rows / 4)) if fractional else min(100, max(20, rows / 20))
-        ):
-            raise InputError(
-                f"the target is continuous, with {len(values):,} different numbers. tabsweep "
-                "studies classification: choose a column of classes, or cut this one into bins."
-            )
-    if len(distinct) > min(MAX_CLASSES, max(20, rows / 2)):
+def _for_features(options: CodingOptions, target: str) -> CodingOptions:
+    keep, drop, categorical = (
+        [name for name in names if name != target]
+        for names in (options.keep, options.drop, options.categorical)
+    )
+    return replace(options, keep=keep, drop=drop, categorical=categorical)
+
+
+def _split_column(
+    table: RawTable, spec: DatasetSpec, unused: set[str]
+) -> tuple[str | None, str | None]:
+    """`group` or `time`, and the column that holds it."""
+    if not (wanted := spec.group or spec.time):
+        return None, None
+    split_by, key = "group" if spec.group else "time", table.find(wanted)
+    if key in unused:
         raise InputError(
-            f"{len(distinct):,} different values in {rows:,} rows are too many for classes "
-            f"(at most {MAX_CLASSES:,}, with two rows each on average). Choose another target."
+            f"column {key!r}: it cannot be the {split_by} as well as the target or dropped."
         )
-    return columns.nominal(text if curated else columns.with_one_spelling(text, spec.letter_case))
+    return split_by, key
 
 
-def _features(
-    used: dict[str, Column], forced: set[str], spec: DatasetSpec, table: Table
-) -> dict[str, Feature]:
-    read: dict[str, Feature | dict[str, Column]] = {}
-    for name, column in used.items():
-        with in_column(name):
-            read[name] = _read(name, column, name in forced, spec)
-    evidence = {next(iter(one)) for one in read.values() if isinstance(one, dict) and len(one) == 1}
-    features = {}
-    for name, found in read.items():
-        with in_column(name):
-            if isinstance(found, dict):
-                found = Feature(columns.chosen_reading(found, evidence, spec, table.separator))
-            if (too_large := np.abs(found.values) > LARGEST_VALUE).any():
-                raise InputError(
-                    f"it holds {found.values[too_large][0]:g}, which no model can take. "
-                    "Correct it, or list it under `missing`."
-                )
-            features[name] = found
-    return features
+def _split_keys(column: Fitted, split_by: str | None) -> Floats:
+    coding, values = column
+    if np.isnan(values).any():
+        raise InputError(f"every row needs a {split_by}, and some have none. Fill or remove them.")
+    if split_by == "time" and coding.levels:
+        raise InputError(f"{coding.levels[0]!r} is neither a date nor a number, so has no order.")
+    if np.ptp(values) == 0:
+        raise InputError(f"all rows have the same {split_by}, so they cannot be split by it.")
+    return values
 
 
-def _read(
-    name: str, column: Column, forced: bool, spec: DatasetSpec
-) -> Feature | dict[str, Column]:
-    if not columns.is_text(column):
-        if spec.missing and pa.types.is_primitive(column.type):
-            listed = pc.is_in(columns.as_text(column), pa.array(spec.missing))
-            column = pc.if_else(listed, None, column)
-        return columns.nominal(columns.as_text(column)) if forced else columns.typed(column)
-    text = columns.cleaned(column, spec, "na")
-    found = text if forced else columns.interpreted(text, spec)
-    if isinstance(found, dict):
-        return found
-    if not forced and columns.reason_to_set_aside(name, feature := columns.nominal(text)):
-        return feature
-    return columns.nominal(columns.with_one_spelling(text, spec.letter_case))
+def _with_test_rows(
+    train: RawTable, test: RawTable, target: str, options: CodingOptions
+) -> RawTable:
+    if len(test) == 0:
+        raise InputError("its test file has no rows.")
+    _check_test_columns(test, [target])
+    if test.by_position and len(test.columns) != len(train.columns):
+        raise InputError(
+            f"it has {len(train.columns)} columns, but its test file has {len(test.columns)}. "
+            "Without a header, both files need the same columns."
+        )
+    dropped = [name for name in options.drop if name != target]
+    return stacked(train, test.without(*dropped), options.missing_values)
 
 
-def stacked(train: Table, test: Table) -> Table:
-    """One table, so that both files are read with the same types and the same codes."""
-    joined = {}
-    for name, column in train.columns.items():
-        try:
-            pair = [column, test.columns[test.find(name)]]
-        except InputError as error:
-            raise InputError(f"in its test file: {error}") from None
-        if pair[0].type != pair[1].type:
-            pair = [columns.as_text(part) for part in pair]
-        joined[name] = pa.chunked_array([chunk for part in pair for chunk in part.chunks])
-    return Table(joined, train.separator, train.curated, train.repeated)
+def _check_test_columns(test: RawTable, names: list[str]) -> None:
+    for name in names:
+        if not test.matches(name):
+            raise InputError(f"in its test file: {unknown('column', name, test.columns)}")

@@ -1,21 +1,24 @@
 """Finds each dataset that a job names, and loads it once."""
 
-import json
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import platformdirs
 import pyarrow as pa
 
 from tabsweep.orchestrator.datasets import openml_client
-from tabsweep.orchestrator.datasets.build import build_dataset, stacked
-from tabsweep.orchestrator.datasets.directory import DataDirectory, write_atomically
-from tabsweep.orchestrator.datasets.files import from_frame, read_file
-from tabsweep.orchestrator.datasets.openml_client import Unavailable
-from tabsweep.orchestrator.datasets.table import Table
+from tabsweep.orchestrator.datasets.archives import table_name
+from tabsweep.orchestrator.datasets.build import build_dataset
+from tabsweep.orchestrator.datasets.coding import TableCoding
+from tabsweep.orchestrator.datasets.directory import DataDirectory, Member
+from tabsweep.orchestrator.datasets.files import read_file
+from tabsweep.orchestrator.datasets.frames import raw_table
+from tabsweep.orchestrator.datasets.openml_requests import Unavailable, Unreachable, Unsuitable
+from tabsweep.orchestrator.datasets.raw_table import RawTable, as_text
+from tabsweep.orchestrator.datasets.target import are_numbered_classes, positive_class
 from tabsweep.schemas.dataset import DatasetSpec
 from tabsweep.schemas.errors import InputError, unknown
 from tabsweep.workers.data import Dataset
@@ -37,6 +40,14 @@ class Source:
     data: Dataset | None = None
     positive: int = 1
     unavailable: Unavailable | None = None
+    coding: TableCoding | None = None
+    """How its columns were read, with which other rows can be read in the same way."""
+
+
+class Found(NamedTuple):
+    table: RawTable
+    name: str
+    target: str
 
 
 @dataclass
@@ -46,7 +57,7 @@ class Catalog:
     data_dir: Path | None = None
     offline: bool = False
     frames: Mapping[str, Any] = field(default_factory=dict)
-    """DataFrames, by the path that stands for each in the job."""
+    """pandas, polars or Arrow tables, by the path that stands for each in the job."""
     say: Callable[[str], None] = lambda message: None
     only_data_dir: bool = False
     """Otherwise the user's own cache is searched after it."""
@@ -63,10 +74,8 @@ class Catalog:
         key = spec.model_dump_json()
         if key not in self._loaded:
             try:
-                self._loaded[key] = [self._source(member) for member in self._members(spec)]
-            except Unavailable as problem:
-                raise InputError(f"dataset {spec.path}: {problem}") from None
-            except InputError as error:
+                self._loaded[key] = self._load(spec)
+            except (InputError, Unavailable) as error:
                 raise InputError(f"dataset {spec.path}: {error}") from None
         return self._loaded[key]
 
@@ -74,63 +83,100 @@ class Catalog:
     def _writable(self) -> DataDirectory:
         return next((one for one in self._directories if one.is_writable), self._directories[-1])
 
-    def _members(self, spec: DatasetSpec) -> list[DatasetSpec]:
-        scheme, number = _parsed(spec.path)
-        if scheme not in ("openml-task", "openml-suite"):
-            return [spec]
-        kind = scheme.removeprefix("openml-")
-        copies = [
-            one.path / f"{kind}-{number}.json" for one in (*self._directories, self._writable)
-        ]
-        saved = next((path for path in copies if path.exists()), copies[-1])
-        if not saved.exists():
-            if self.offline:
-                raise InputError(
-                    "its list of datasets is not here yet. Run `tabsweep fetch` first."
-                )
-            write_atomically(saved, json.dumps(openml_client.members(kind, number)).encode())
-        return [
-            spec.model_copy(update={"path": f"openml:{member}", "target": spec.target or target})
-            for member, target in json.loads(saved.read_text())
-        ]
+    def _load(self, spec: DatasetSpec) -> list[Source]:
+        scheme, number = (None, "") if spec.path in self.frames else _parsed(spec.path)
+        if scheme == "openml-task":
+            return [self._task(spec, member) for member in self._members("task", number)]
+        if scheme != "openml-suite":
+            return [self._source(spec)]
+        sources = [self._suite_member(spec, member) for member in self._members("suite", number)]
+        unsuitable = [one for one in sources if isinstance(one.unavailable, Unsuitable)]
+        if unsuitable and len(unsuitable) == len(sources):
+            first = unsuitable[0]
+            raise InputError(f"none of its tasks can be run. {first.name}: {first.unavailable}")
+        for source in unsuitable:
+            self.say(f"{source.name} is skipped: {source.unavailable}")
+        return sources
 
-    def _source(self, spec: DatasetSpec) -> Source:
+    def _members(self, kind: str, number: str) -> list[Member]:
+        saved = [found for one in self._directories if (found := one.members(kind, number))]
+        if typed := [found for found in saved if found[0].task_type]:
+            return typed[0]
+        if self.offline:
+            if saved:
+                return saved[0]
+            raise InputError("its list of datasets is not here yet. Run `tabsweep fetch` first.")
         try:
-            table, name, target = self._table(spec.path, spec, spec.target)
-            test_rows = 0
-            if spec.test:
-                test = self._table(spec.test, spec, target)[0]
-                if not (test_rows := len(test)):
-                    raise InputError("its test file has no rows.")
-                table = stacked(table, test)
+            members = openml_client.members(kind, number, retry=not saved)
+        except (InputError, Unavailable):
+            # A list without the tasks' types is worth one attempt to replace, and no more.
+            if saved:
+                return saved[0]
+            raise
+        self._writable.add_members(kind, number, members)
+        return members
+
+    def _task(self, spec: DatasetSpec, member: Member) -> Source:
+        if member.task_type not in (None, "classification"):
+            raise InputError(
+                f"OpenML's task {member.task_id} is a {member.task_type} task, and tabsweep "
+                "studies classification."
+            )
+        is_declared = member.task_type is not None and spec.target is None
+        return self._source(_member_spec(spec, member), declared_classes=is_declared)
+
+    def _suite_member(self, spec: DatasetSpec, member: Member) -> Source:
+        try:
+            return self._task(spec, member)
+        except Unreachable:
+            raise
+        except InputError as error:
+            own, key = _member_spec(spec, member), str(member.dataset_id)
+            names = (one.index[key]["name"] for one in self._directories if key in one.index)
+            name = member.dataset_name or next(names, own.path)
+            return Source(own, name, unavailable=Unsuitable(str(error)))
+
+    def _source(self, spec: DatasetSpec, declared_classes: bool = False) -> Source:
+        try:
+            table, name, target = self._find(spec.path, spec, spec.target)
+            test = self._test_table(spec.test, spec, target) if spec.test else None
         except Unavailable as problem:
             return Source(spec, spec.name or spec.path, unavailable=problem)
-        notes: list[str] = []
-        data = build_dataset(table, spec, target, notes, test_rows)
+        if declared_classes:
+            table = _with_declared_classes(table, target)
+        name = spec.name or name
+        data, coding, notes = build_dataset(table, spec, target, test)
         for note in notes:
-            self.say(f"{spec.name or name}: {note}.")
-        return Source(spec, spec.name or name, data, _positive_class(data, spec.positive))
+            self.say(f"{name}: {note}.")
+        return Source(spec, name, data, positive_class(data, spec.positive), coding=coding)
 
-    def _table(self, path: str, spec: DatasetSpec, target: str | None) -> tuple[Table, str, str]:
-        """The table, its name and its target."""
+    def _test_table(self, path: str, spec: DatasetSpec, target: str) -> RawTable:
+        try:
+            return self._find(path, spec, target).table
+        except InputError as error:
+            raise InputError(f"in its test file: {error}") from None
+
+    def _find(self, path: str, spec: DatasetSpec, target: str | None) -> Found:
         scheme, rest = (None, path) if path in self.frames else _parsed(path)
         if scheme == "builtin":
-            return _built_in(rest), rest, target or "class"
+            return Found(_built_in(rest), rest, target or "class")
         if scheme == "openml":
             table, entry = self._openml(rest)
             if not (target := target or entry["target"]):
                 raise InputError(
                     f"it has no default target. Write {{path: {path}, target: COLUMN}}."
                 )
-            return table, entry["name"], target
+            if target == entry["target"] and _has_nominal_target(table, entry):
+                table = _with_declared_classes(table, target)
+            return Found(table, entry["name"], target)
         if target is None:
             raise InputError(f"name its column of classes: {{path: {path}, target: COLUMN}}.")
         if path in self.frames:
-            return from_frame(self.frames[path]), path, target
+            return Found(raw_table(self.frames[path]), path, target)
         file = self.folder / Path(path).expanduser()
-        return read_file(file, spec, target), file.stem, target
+        return Found(read_file(file, spec, target), table_name(file), target)
 
-    def _openml(self, number: str) -> tuple[Table, dict[str, str]]:
+    def _openml(self, number: str) -> tuple[RawTable, dict[str, str]]:
         for directory in self._directories:
             if (table := directory.read(number)) is not None:
                 return table, directory.index[number]
@@ -141,6 +187,24 @@ class Catalog:
         self.say(f"openml:{number} {problem}; downloading it to {self._writable.path}.")
         openml_client.download_dataset(number, self._writable)
         return self._openml(number)
+
+
+def _member_spec(spec: DatasetSpec, member: Member) -> DatasetSpec:
+    path = f"openml:{member.dataset_id}" if member.dataset_id else f"openml-task:{member.task_id}"
+    return spec.model_copy(update={"path": path, "target": spec.target or member.target})
+
+
+def _has_nominal_target(table: RawTable, entry: dict[str, str]) -> bool:
+    """An index from release 0.2 does not say, so there the values must show it."""
+    if kind := entry.get("target_kind"):
+        return kind == "nominal"
+    return are_numbered_classes(table.columns[table.find(entry["target"])])
+
+
+def _with_declared_classes(table: RawTable, target: str) -> RawTable:
+    name = table.find(target)
+    classes = as_text(table.columns[name]).dictionary_encode()
+    return replace(table, columns=table.columns | {name: classes})
 
 
 def _parsed(path: str) -> tuple[str | None, str]:
@@ -159,7 +223,7 @@ def _parsed(path: str) -> tuple[str | None, str]:
     return scheme, str(int(rest))
 
 
-def _built_in(name: str) -> Table:
+def _built_in(name: str) -> RawTable:
     if name not in BUILT_IN:
         raise InputError(unknown("built-in dataset", name, BUILT_IN))
     from sklearn import datasets
@@ -167,18 +231,6 @@ def _built_in(name: str) -> Table:
     bunch = getattr(datasets, f"load_{BUILT_IN[name]}")()
     columns = dict(zip(map(str, bunch.feature_names), bunch.data.T, strict=True))
     columns["class"] = bunch.target_names.astype(str)[bunch.target]
-    return Table({key: pa.chunked_array([values]) for key, values in columns.items()}, curated=True)
-
-
-def _positive_class(data: Dataset, wanted: str | None) -> int:
-    if wanted is None:
-        return int(data.class_sizes[1] <= data.class_sizes[0]) if len(data.classes) == 2 else 1
-    if len(data.classes) != 2:
-        raise InputError(
-            f"`positive` needs two classes, and it has {len(data.classes)}. Remove it."
-        )
-    for spelt in (list(data.classes), [name.lower() for name in data.classes]):
-        for word in (wanted, wanted.lower()):
-            if word in spelt:
-                return spelt.index(word)
-    raise InputError(unknown("class", wanted, data.classes))
+    return RawTable(
+        {key: pa.chunked_array([values]) for key, values in columns.items()}, curated=True
+    )

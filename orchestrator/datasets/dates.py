@@ -4,7 +4,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tabsweep.orchestrator.datasets.table import Column
+from tabsweep.orchestrator.datasets.raw_table import Column, distinct
 from tabsweep.schemas.errors import InputError
 
 _TIME = r"(?:,?[ T]\d{1,2}:\d\d.*)?$"
@@ -28,27 +28,47 @@ def days(moments: Column) -> Column:
     return pc.divide(pc.cast(microseconds, pa.float64(), safe=False), MICROSECONDS_A_DAY)
 
 
-def parse_dates(text: Column, day_first: bool | None) -> Column:
-    distinct = pc.unique(text).drop_null()
-    values = pd.Series(distinct.to_pylist(), dtype=object)
-    first, second = (part for _, part in values.str.extract(_YEAR_LAST).astype(float).items())
-    day_leads, month_leads = bool((first > 12).any()), bool((second > 12).any())
+def _day_and_month(text: Column) -> pd.DataFrame:
+    """Each different date, with its `first` and `second` number if its year comes last."""
+    written = pd.Series(distinct(text).to_pylist(), dtype=object)
+    parts = written.str.extract(_YEAR_LAST).astype(float)
+    return pd.DataFrame({"written": written, "first": parts[0], "second": parts[1]})
+
+
+def day_order(text: Column, expected: bool | None) -> bool | None:
+    """Whether the day comes before the month. None if no date depends on that."""
+    dates = _day_and_month(text)
+    day_leads, month_leads = dates["first"] > 12, dates["second"] > 12
+    day_first = expected
+    if day_first is None and (day_leads.any() or month_leads.any()):
+        day_first = bool(day_leads.any())
     if day_first is None:
-        open_to_doubt = values[first.notna() & (first != second)]
-        if not (day_leads or month_leads or open_to_doubt.empty):
+        in_doubt = dates.written[dates["first"].notna() & (dates["first"] != dates["second"])]
+        if len(in_doubt):
             raise InputError(
-                f"{open_to_doubt.iloc[0]!r} could be day-first or month-first. "
+                f"{in_doubt.iloc[0]!r} could be day-first or month-first. "
                 "Set `day_first` to true or false."
             )
-        day_first = day_leads
-    if month_leads if day_first else day_leads:
-        example = values[(second if day_first else first) > 12].iloc[0]
-        raise InputError(f"{example!r} has its day and month the other way round. Use one order.")
+    elif len(other := dates.written[month_leads if day_first else day_leads]):
+        raise InputError(
+            f"{other.iloc[0]!r} has its day and month the other way round. Use one order."
+        )
+    return day_first
+
+
+def parse_dates(text: Column, day_first: bool | None) -> Column:
+    dates = _day_and_month(text)
+    year_last = dates["first"].notna()
     parsed = pd.concat(
         pd.to_datetime(part, format="mixed", dayfirst=flip, utc=True, errors="coerce")
-        for part, flip in ((values[first.notna()], day_first), (values[first.isna()], False))
+        for part, flip in (
+            (dates.written[year_last], bool(day_first)),
+            (dates.written[~year_last], False),
+        )
         if len(part)
     ).sort_index()
     if parsed.isna().any():
-        raise InputError(f"{values[parsed.isna()].iloc[0]!r} is not a real date. Correct it.")
-    return pc.take(days(pa.array(parsed)), pc.index_in(text, distinct))
+        raise InputError(
+            f"{dates.written[parsed.isna()].iloc[0]!r} is not a real date. Correct it."
+        )
+    return pc.take(days(pa.array(parsed)), pc.index_in(text, distinct(text)))

@@ -3,18 +3,19 @@
 import csv
 import hashlib
 import io
+import json
 import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from filelock import FileLock
 from pyarrow import csv as arrow_csv
 
-from tabsweep.orchestrator.datasets.table import Table
+from tabsweep.orchestrator.datasets.raw_table import RawTable
 from tabsweep.schemas.errors import InputError
 
 INDEX_COLUMNS = (
@@ -27,7 +28,19 @@ INDEX_COLUMNS = (
     "classes",
     "categorical",
     "sha256",
+    "target_kind",
 )
+
+
+class Member(NamedTuple):
+    """An OpenML task. Lists from release 0.2 hold only the first two fields."""
+
+    dataset_id: int | None
+    target: str | None
+    task_type: str | None = None
+    """`classification`, `regression`, or what else it is."""
+    task_id: str | None = None
+    dataset_name: str | None = None
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -65,7 +78,7 @@ class DataDirectory:
                 raise InputError(f"{path} lacks the columns {', '.join(sorted(absent))}.")
             return {row["id"]: row for row in reader}
 
-    def read(self, dataset_id: str) -> Table | None:
+    def read(self, dataset_id: str) -> RawTable | None:
         """None if the dataset is not here, or its file fails its checksum."""
         entry = self.index.get(dataset_id)
         if entry is None or not (self.path / entry["file"]).is_file():
@@ -88,7 +101,20 @@ class DataDirectory:
                 strings_can_be_null=True,
             ),
         )
-        return Table(dict(zip(names, parsed.columns, strict=True)), curated=True)
+        return RawTable(dict(zip(names, parsed.columns, strict=True)), curated=True)
+
+    def members(self, kind: str, number: str) -> list[Member] | None:
+        """The saved list of a `task` or a `suite`. None if it is not here, or is damaged."""
+        try:
+            return [Member(*row) for row in json.loads(self._list_path(kind, number).read_bytes())]
+        except (OSError, ValueError, TypeError):
+            return None
+
+    def add_members(self, kind: str, number: str, members: list[Member]) -> None:
+        write_atomically(self._list_path(kind, number), json.dumps(members).encode())
+
+    def _list_path(self, kind: str, number: str) -> Path:
+        return self.path / f"{kind}-{number}.json"
 
     def add(self, dataset_id: str, name: str, frame: Any, target: str, nominal: list[str]) -> None:
         """The file is complete before the index lists it, and two processes may both add."""
@@ -97,6 +123,7 @@ class DataDirectory:
         classes = frame[target].nunique() if target else ""
         values = [dataset_id, name, file_name, target, len(frame), frame.shape[1] - bool(target)]
         values += [classes, ";".join(nominal), hashlib.sha256(content).hexdigest()]
+        values += [target and ("numeric" if frame[target].dtype.kind in "iuf" else "nominal")]
         self.path.mkdir(parents=True, exist_ok=True)
         with FileLock(self.path / ".index.lock"):
             write_atomically(self.path / file_name, content)

@@ -1,108 +1,53 @@
-"""Reads each kind of file into a Table."""
+"""Reads a file with the reader that its suffix calls for."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-import pyarrow as pa
-
+from tabsweep.orchestrator.datasets import archives, columnar
+from tabsweep.orchestrator.datasets.arff_files import read_arff
 from tabsweep.orchestrator.datasets.delimited import read_delimited
-from tabsweep.orchestrator.datasets.table import Table, header_row, no_header
+from tabsweep.orchestrator.datasets.raw_table import RawTable
+from tabsweep.orchestrator.datasets.workbooks import read_workbook
 from tabsweep.schemas.dataset import DatasetSpec
 from tabsweep.schemas.errors import InputError, unknown
 
-MAX_FILE_BYTES = 2 * 2**30
+Reader = Callable[[Path, DatasetSpec, str], RawTable]
+READERS: dict[str, Reader] = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".data"), read_delimited),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), read_workbook),
+    **dict.fromkeys(columnar.PARQUET, lambda path, spec, known: columnar.read_parquet(path)),
+    **dict.fromkeys(columnar.FEATHER, lambda path, spec, known: columnar.read_feather(path)),
+    ".arff": lambda path, spec, known: read_arff(path, spec.encoding),
+}
+MAX_LAYERS_OF_PACKING = 3
 
 
-def read_file(path: Path, spec: DatasetSpec, target: str) -> Table:
-    if not path.is_file():
-        nearby = [other.name for other in path.parent.glob("*.*")]
-        hint = unknown("file", path.name, nearby) if nearby else "there is no such file."
-        raise InputError(f"{hint} (Looked in {path.parent}.)")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError("it is over the limit of 2 GiB. Save a sample of it, or use Parquet.")
-    reader = READERS.get(path.suffix.lower(), read_delimited)
+def read_file(path: Path, spec: DatasetSpec, known_column: str) -> RawTable:
+    """The table in a file or a folder. Its header is the row that names `known_column`."""
     try:
-        return reader(path, spec, target)
+        if path.is_dir():
+            return columnar.read_parquet_folder(path)
+        if not path.is_file():
+            nearby = [other.name for other in path.parent.glob("*.*") if other.exists()]
+            hint = unknown("file", path.name, nearby) if nearby else "there is no such file."
+            raise InputError(f"{hint} (Looked in {path.parent}.)")
+        return _read(path, spec, known_column, MAX_LAYERS_OF_PACKING)
     except OSError as error:
         raise InputError(f"it cannot be read: {error.strerror or error}.") from None
-
-
-def from_arrow(table: pa.Table) -> Table:
-    # pandas saves its index as a column, which is not a feature.
-    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    kept = [i for i, name in enumerate(table.column_names) if name not in index]
-    return Table.of([table.column_names[i] for i in kept], [table.column(i) for i in kept])
-
-
-def from_frame(frame: Any) -> Table:
-    """A pandas DataFrame. A column of mixed objects is read as text."""
-    columns = []
-    for _, series in frame.items():
-        if hasattr(series, "sparse"):
-            series = series.sparse.to_dense()
-        values = series.astype("string") if series.dtype == object else series
-        columns.append(pa.chunked_array(pa.array(values, from_pandas=True)))
-    return Table.of([str(name) for name in frame.columns], columns)
-
-
-def _read_parquet(path: Path, spec: DatasetSpec, target: str) -> Table:
-    import pyarrow.parquet as pq
-
-    try:
-        return from_arrow(pq.ParquetFile(path).read())
-    except pa.ArrowInvalid as error:
-        raise InputError(f"it is not a Parquet file: {error}") from None
-
-
-def read_arff(path: Path, spec: DatasetSpec, target: str) -> Table:
-    import arff
-
-    try:
-        content = arff.loads(path.read_text(encoding=spec.encoding))
-    except (arff.ArffException, UnicodeError) as error:
+    except UnicodeError as error:
         raise InputError(
-            f"it is not valid ARFF ({error}). Declare dates as STRING, and set the `encoding` "
-            "if it is not UTF-8."
+            f"it is not {spec.encoding.removesuffix('-sig')} text ({error}). Save it as UTF-8, or "
+            "set its `encoding`: cp1252 for Excel's plain CSV, utf-16 for its Unicode text."
         ) from None
-    columns = []
-    for index, (_, kind) in enumerate(content["attributes"]):
-        values = pa.chunked_array([pa.array([row[index] for row in content["data"]])])
-        columns.append(values.dictionary_encode() if isinstance(kind, list) else values)
-    return Table.of([name for name, _ in content["attributes"]], columns)
 
 
-def _cell_text(value: object) -> str:
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def _read_workbook(path: Path, spec: DatasetSpec, target: str) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
-
+def _read(path: Path, spec: DatasetSpec, known_column: str, layers: int) -> RawTable:
+    archives.check_bytes(path.stat().st_size)
+    if layers and archives.is_packed(path):
+        with archives.unpacked(path, READERS) as inner:
+            return _read(inner, spec, known_column, layers - 1)
     try:
-        book = CalamineWorkbook.from_path(path)
-        if spec.sheet is not None and spec.sheet not in book.sheet_names:
-            raise InputError(unknown("sheet", spec.sheet, book.sheet_names))
-        sheets = {
-            name: [list(map(_cell_text, row)) for row in book.get_sheet_by_name(name).to_python()]
-            for name in ([spec.sheet] if spec.sheet else book.sheet_names)
-        }
-    except CalamineError as error:
-        raise InputError(f"it is not a workbook: {error}") from None
-    headers = {name: header_row(rows, target) for name, rows in sheets.items()}
-    found = {name: index for name, index in headers.items() if index is not None}
-    if not found:
-        raise no_header([row for rows in sheets.values() for row in rows[:50]], target)
-    if len(found) > 1:
-        raise InputError(f"the sheets {', '.join(found)} all have the target. Set the `sheet`.")
-    [(name, start)] = found.items()
-    names, *body = sheets[name][start:]
-    columns = [pa.chunked_array([[row[i] for row in body]], pa.string()) for i in range(len(names))]
-    return Table.of_text(names, columns, None)
-
-
-READERS = {
-    ".parquet": _read_parquet,
-    ".pq": _read_parquet,
-    ".arff": read_arff,
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), _read_workbook),
-}
+        "".encode(spec.encoding)
+    except LookupError:
+        raise InputError(f"unknown encoding {spec.encoding!r}; try cp1252 or utf-16.") from None
+    return READERS.get(path.suffix.lower(), read_delimited)(path, spec, known_column)

@@ -1,9 +1,13 @@
 """Reads a column of text as numbers, under each decimal mark that fits all of it."""
 
+import re
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tabsweep.orchestrator.datasets.table import Column
+from tabsweep.orchestrator.datasets.raw_table import Column, as_floats
+from tabsweep.schemas.errors import InputError
 
 _CURRENCY = r"(?:[$€£¥₹]|\b(?:USD|EUR|GBP|CHF)\b)"
 _PATTERNS = {
@@ -37,19 +41,51 @@ def _all_match(text: Column, pattern: str) -> bool:
 
 def readings(text: Column) -> dict[str, Column]:
     """The numbers by decimal mark. `1.234` has two readings, `0.5` one and `abc` none."""
-    sample = _bare(text.drop_null()[:1000])
-    marks = [mark for mark, pattern in _PATTERNS.items() if _all_match(sample, pattern)]
-    try:
-        plain = pc.cast(text, pa.float64())
-    except pa.ArrowInvalid:
-        found, bare = {}, _bare(text) if marks else text
-    else:
-        if "," not in marks or not pc.any(pc.match_substring(text, ".")).as_py():
-            return dict.fromkeys({".", *marks}, plain)
-        found, bare = {".": plain}, text
+    sample = (text.drop_null() if text.null_count else text)[:1000]
+    if (plain := _plain(sample)) is not None and (plain := _plain(text)) is not None:
+        if not pc.any(pc.match_substring(text, ".")).as_py():
+            return dict.fromkeys(".,", plain)
+        # The first few values nearly always rule out that the points separate thousands.
+        if not all(re.match(_PATTERNS[","], word) for word in sample[:10].to_pylist()):
+            return {".": plain}
+    found = {} if plain is None else {".": plain}
+    bare_sample = _bare(sample)
+    marks = [
+        mark for mark in ".," if mark not in found and _all_match(bare_sample, _PATTERNS[mark])
+    ]
+    bare = _bare(text) if marks and plain is None else text
     for mark in marks:
-        if mark not in found and _all_match(bare, _PATTERNS[mark]):
+        if _all_match(bare, _PATTERNS[mark]):
             digits = pc.replace_substring_regex(bare, rf"[^\d{mark}eE+-]", "")
             values = pc.cast(pc.replace_substring(digits, ",", "."), pa.float64())
             found[mark] = pc.if_else(pc.ends_with(text, "%"), pc.divide(values, 100), values)
     return found
+
+
+def _plain(text: Column) -> Column | None:
+    try:
+        return text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+
+
+def chosen_mark(
+    found: dict[str, Column], expected: str | None, separator: str | None
+) -> str | None:
+    """The mark that the numbers show, or else the expected one. None if either would do."""
+    if len(found) == 1:
+        return next(iter(found))
+    if expected or found["."] is found[","]:
+        return expected
+    point, comma = as_floats(found["."]), as_floats(found[","])
+    differing = np.flatnonzero(np.abs(point - comma) > 0)
+    if len(differing) == 0:
+        return None
+    row = differing[0]
+    # 1.234 is taken at face value, except in the files of countries that write 1,234 for it.
+    if separator != ";" and abs(point[row]) < abs(comma[row]):
+        return "."
+    raise InputError(
+        f"the value in data row {row + 1} could be {point[row]:g} or {comma[row]:g}. "
+        "Set `decimal` to '.' or ','."
+    )

@@ -1,87 +1,32 @@
-"""Downloads from OpenML. The client's own cache is never trusted, so it gets a throw-away one."""
+"""Downloads datasets from OpenML, and lists the members of its tasks and suites."""
 
-import logging
-import os
-import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
+from xml.etree import ElementTree
 
 import pyarrow as pa
 
-from tabsweep.orchestrator.datasets.directory import DataDirectory
-from tabsweep.orchestrator.datasets.files import read_arff
-from tabsweep.schemas.dataset import DatasetSpec
+from tabsweep.orchestrator.datasets.arff_files import read_arff
+from tabsweep.orchestrator.datasets.directory import DataDirectory, Member
+from tabsweep.orchestrator.datasets.openml_requests import Unreachable, asking_for
 from tabsweep.schemas.errors import InputError
 
-RETRY_DELAYS_S = (1, 3, 9)
-# OpenML's codes for a dataset, task or suite that does not exist or is private.
-UNKNOWN_CODES = {110, 111, 112, 150, 151, 600, 601}
-Answer = TypeVar("Answer")
-
-
-class Unavailable(Exception):
-    """One dataset cannot be had now. The others go on."""
-
-    def __init__(self, reason: str, status: str = "failed") -> None:
-        super().__init__(reason)
-        self.status = status
-
-
-def _ask(what: str, question: Callable[[Any], Answer]) -> Answer:
-    import openml
-    import requests
-    from openml import exceptions
-
-    config = openml.config
-    config.server = os.environ.get("TABSWEEP_OPENML_URL", config.server)
-    logging.getLogger("openml").setLevel(logging.ERROR)
-    cache, retries = config._root_cache_directory, config.connection_n_retries
-    config.connection_n_retries = 1
-    problem: Exception | None = None
-    try:
-        for delay in (0, *RETRY_DELAYS_S):
-            time.sleep(delay)
-            with tempfile.TemporaryDirectory(prefix="tabsweep-") as folder:
-                config.set_root_cache_directory(Path(folder))
-                try:
-                    return question(openml)
-                except InputError:
-                    raise
-                except Exception as error:
-                    private = isinstance(error, exceptions.OpenMLPrivateDatasetError)
-                    if private or getattr(error, "code", None) in UNKNOWN_CODES:
-                        raise InputError(f"OpenML has no public {what}. Check the id.") from None
-                    problem = error
-    finally:
-        config.set_root_cache_directory(cache)
-        config.connection_n_retries = retries
-    if isinstance(problem, requests.ConnectionError):
-        raise InputError(
-            f"{what} is not in the data directory, and OpenML cannot be reached. Check the id, "
-            "run `tabsweep fetch` where there is a network, or pass --offline to skip it."
-        ) from problem
-    raise Unavailable(f"OpenML failed to send {what}: {str(problem).splitlines()[0][:200]}")
-
-
-def _sparse_frame(dataset: Any) -> Any:
-    """The client's own reader of sparse ARFF fails under pandas 3."""
-    table = read_arff(Path(dataset.data_file), DatasetSpec(path=dataset.name), "")
-    unused = {dataset.row_id_attribute, *(dataset.ignore_attribute or ())}
-    return pa.table(
-        {k: column for k, column in table.columns.items() if k not in unused}
-    ).to_pandas()
+# By OpenML's task type. Learning curves and data streams are classification too.
+TASK_TYPES = {
+    "1": "classification",
+    "2": "regression",
+    "3": "classification",
+    "4": "classification",
+}
 
 
 def download_dataset(dataset_id: str, into: DataDirectory) -> None:
-    def fetch(openml: Any) -> tuple[Any, Any]:
+    with asking_for(f"dataset {dataset_id}") as openml:
         dataset = openml.datasets.get_dataset(int(dataset_id), download_data=True)
         if dataset.format.lower() == "sparse_arff" and dataset.parquet_file is None:
-            return dataset, _sparse_frame(dataset)
-        return dataset, dataset.get_data(dataset_format="dataframe")[0]
-
-    dataset, frame = _ask(f"dataset {dataset_id}", fetch)
+            frame = _sparse_frame(dataset)
+        else:
+            frame = dataset.get_data(dataset_format="dataframe")[0]
     # The index separates column names with semicolons.
     frame = frame.rename(columns=lambda name: name.replace(";", ","))
     for name, series in frame.items():
@@ -98,12 +43,45 @@ def download_dataset(dataset_id: str, into: DataDirectory) -> None:
     )
 
 
-def members(kind: str, number: str) -> list[tuple[int, str | None]]:
-    """The dataset and target of a task, or of every task of a suite."""
+def _sparse_frame(dataset: Any) -> Any:
+    """The client's own reader of sparse ARFF fails under pandas 3."""
+    table = read_arff(Path(dataset.data_file), "utf-8-sig")
+    used = table.without(dataset.row_id_attribute, *(dataset.ignore_attribute or ()))
+    return pa.table(used.columns).to_pandas()
 
-    def fetch(openml: Any) -> list[tuple[int, str | None]]:
-        ids = openml.study.get_suite(int(number)).tasks if kind == "suite" else [int(number)]
-        tasks = [openml.tasks.get_task(task_id, download_data=False) for task_id in ids]
-        return [(task.dataset_id, getattr(task, "target_name", None)) for task in tasks]
 
-    return _ask(f"{kind} {number}", fetch)
+def members(kind: str, number: str, *, retry: bool = True) -> list[Member]:
+    """A task, or every task of a suite."""
+    if kind == "task":
+        return [_member(number, retry)]
+    with asking_for(f"suite {number}", retry=retry) as openml:
+        task_ids = openml.study.get_suite(int(number)).tasks
+    found = []
+    for task_id in map(str, task_ids):
+        try:
+            found.append(_member(task_id, retry))
+        except Unreachable:
+            raise
+        except InputError:
+            found.append(Member(None, None, "private or withdrawn", task_id))
+    return found
+
+
+def _member(task_id: str, retry: bool) -> Member:
+    # The client's `get_task` makes three requests, and raises for the types that it lacks.
+    with asking_for(f"task {task_id}", retry=retry) as openml:
+        task = _answer(openml, f"task/{task_id}")
+        kind = TASK_TYPES.get(task.get("task_type_id", "")) or task["task_type"].lower()
+        dataset_id = int(task["data_set_id"]) if "data_set_id" in task else None
+        name = None
+        if dataset_id and kind != "classification":
+            # It will not be downloaded, yet is to be skipped under its name.
+            name = _answer(openml, f"data/{dataset_id}").get("name")
+    return Member(dataset_id, task.get("target_feature"), kind, task_id, name)
+
+
+def _answer(openml: Any, call: str) -> dict[str, str]:
+    """The text of the first element of each name, at any depth."""
+    root = ElementTree.fromstring(openml._api_calls._perform_api_call(call, "get"))
+    filled = [element for element in root.iter() if (element.text or "").strip()]
+    return {one.tag.rpartition("}")[2]: (one.text or "").strip() for one in reversed(filled)}

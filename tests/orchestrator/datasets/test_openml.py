@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tabsweep.orchestrator.datasets import openml_client
+from tabsweep.orchestrator.datasets import openml_requests
 from tabsweep.orchestrator.datasets.catalog import Catalog
 from tabsweep.orchestrator.datasets.directory import DataDirectory
 from tabsweep.schemas.dataset import DatasetSpec
@@ -100,7 +100,7 @@ def server(monkeypatch):
         threading.Thread(target=api.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("TABSWEEP_OPENML_URL", f"{api.url}/api/v1/xml")
         monkeypatch.setenv("XDG_CACHE_HOME", str(Path("cache").resolve()))
-        monkeypatch.setattr(openml_client, "RETRY_DELAYS_S", (0, 0, 0))
+        monkeypatch.setattr(openml_requests, "RETRY_DELAYS_S", (0, 0, 0))
         yield api
         api.shutdown()
 

@@ -1,0 +1,115 @@
+"""The one reading of a table: fitted on some rows, it turns them and any others into numbers."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tabsweep.orchestrator.datasets.column_coding import ColumnCoding, too_large
+from tabsweep.orchestrator.datasets.column_kinds import CodingOptions, ColumnReader, Fitted
+from tabsweep.orchestrator.datasets.raw_table import Column, RawTable, in_column
+from tabsweep.schemas.errors import InputError
+from tabsweep.schemas.result import Floats
+from tabsweep.workers.encoding import encoded_width
+
+MAX_COLUMNS = 20_000
+MAX_CELLS = 250_000_000
+
+
+@dataclass(frozen=True)
+class TableCoding:
+    """What was decided about each column of a table. It holds no rows."""
+
+    columns: tuple[ColumnCoding, ...]
+    """Every column in the table's order, with those that were set aside."""
+    by_position: bool = False
+    """It was fitted on an array, so the names in later rows mean nothing."""
+    saved_index: frozenset[str] = frozenset()
+    """The columns that were a frame's index, which an array of that frame lacks."""
+
+    @property
+    def features(self) -> list[ColumnCoding]:
+        return [column for column in self.columns if not column.set_aside]
+
+    @property
+    def levels(self) -> tuple[int, ...]:
+        """How many values each feature has, or 0 for a numeric one."""
+        return tuple(len(column.levels) for column in self.features)
+
+    @property
+    def set_aside(self) -> dict[str, str]:
+        """The reason for each column that is no feature."""
+        return {column.name: column.set_aside for column in self.columns if column.set_aside}
+
+    def code(self, table: RawTable) -> Floats:
+        """The features of other rows. Their columns may be in any order, and others are ignored."""
+        if self.by_position or table.by_position:
+            table = self._named_by_position(table)
+        features = self.features
+        coded = np.empty((len(table), len(features)))
+        for position, feature in enumerate(features):
+            column = _column(table, feature.name)
+            with in_column(feature.name):
+                coded[:, position] = feature.code(column)
+                if huge := too_large(coded[:, position]):
+                    raise InputError(f"it holds {huge[0]}, which no model can take. Correct it.")
+        return coded
+
+    def _named_by_position(self, table: RawTable) -> RawTable:
+        names = [column.name for column in self.columns if column.name not in self.saved_index]
+        given = list(table.without(*table.saved_index).columns.values())
+        if len(given) != len(names):
+            raise InputError(
+                f"these rows have {len(given)} columns, but the training rows had {len(names)}. "
+                "Columns without names are matched by position, so give all of them."
+            )
+        return RawTable(dict(zip(names, given, strict=True)))
+
+
+class CodedTable(NamedTuple):
+    coding: TableCoding
+    X: Floats
+    """The features of the rows that the coding was fitted on."""
+
+
+def fit_coding(table: RawTable, options: CodingOptions | None = None) -> CodedTable:
+    """Decides what each column is, and codes the rows. The table must not hold the target."""
+    check_size(len(table), len(table.columns), "Use a sample of it.")
+    if len(table) == 0:
+        raise InputError("it has no rows.")
+    return assembled(table, ColumnReader(table, options or CodingOptions(), len(table)).fit())
+
+
+def assembled(table: RawTable, fitted: list[Fitted]) -> CodedTable:
+    """The coding of a table whose columns have been fitted, and its features."""
+    coding = TableCoding(tuple(one.coding for one in fitted), table.by_position, table.saved_index)
+    _check_features(coding, len(table))
+    values = [one.values for one in fitted if not one.coding.set_aside]
+    return CodedTable(coding, np.column_stack(values))
+
+
+def check_size(rows: int, width: int, advice: str) -> None:
+    if width > MAX_COLUMNS or rows * width > MAX_CELLS:
+        raise InputError(
+            f"{rows:,} rows × {width:,} columns is over the limit of {MAX_COLUMNS:,} columns "
+            f"and {MAX_CELLS:,} cells. {advice}"
+        )
+
+
+def _check_features(coding: TableCoding, rows: int) -> None:
+    """There must be a feature, and not too many once they are one-hot encoded."""
+    if not coding.features:
+        reasons = "".join(f" {name!r}: {why}." for name, why in coding.set_aside.items())
+        advice = " A column that is listed under `keep` is never set aside." if reasons else ""
+        raise InputError(f"it has no usable column besides the target.{reasons}{advice}")
+    widest = max(coding.features, key=lambda column: len(column.levels))
+    advice = f"That is one-hot; list {widest.name!r} under `drop`."
+    check_size(rows, encoded_width(coding.levels), advice)
+
+
+def _column(table: RawTable, name: str) -> Column:
+    if name in table.columns:
+        return table.columns[name]
+    if not table.matches(name):
+        raise InputError(f"the training rows had a column {name!r}, and these rows do not. Add it.")
+    return table.columns[table.find(name)]

@@ -1,0 +1,146 @@
+"""Makes a raw table from data in memory: a pandas, polars or Arrow table, an array or lists."""
+
+import decimal
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tabsweep.orchestrator.datasets.raw_table import Column, RawTable, in_column, position_names
+from tabsweep.schemas.errors import InputError
+
+_NUMBERS = (int, float, decimal.Decimal, np.integer, np.floating)
+
+
+def is_frame(value: object) -> bool:
+    """Whether it is a pandas, polars or Arrow table."""
+    return isinstance(value, pd.DataFrame | pa.Table | pa.RecordBatch) or _is_polars(value)
+
+
+def _is_polars(value: object) -> bool:
+    return any(
+        (kind.__module__.partition(".")[0], kind.__name__) == ("polars", "DataFrame")
+        for kind in type(value).__mro__
+    )
+
+
+def raw_table(data: Any) -> RawTable:
+    """An array or a list of rows keeps every column, and names them 1, 2 and so on."""
+    if isinstance(data, pd.DataFrame):
+        return _from_pandas(data)
+    if is_frame(data):
+        return from_arrow(data.to_arrow() if _is_polars(data) else pa.table(data))
+    # As objects, so that one column of words does not turn the numbers into text.
+    rows = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
+    if rows.ndim != 2:
+        given = f"an array of shape {rows.shape}" if rows.ndim else f"a {type(data).__name__}"
+        raise InputError(
+            f"a table is needed, but this is {given}. Give a data frame, a dense array with two "
+            "dimensions, or rows of equal length."
+        )
+    if np.ma.is_masked(data):
+        rows = np.where(data.mask, None, rows)
+    columns = {}
+    for name, values in zip(position_names(rows.shape[1]), rows.T, strict=True):
+        with in_column(name):
+            is_plain = values.dtype.kind in "biuf" and values.dtype.isnative
+            columns[name] = _in_arrow(values) if is_plain else _from_series(pd.Series(values))
+    return RawTable(columns, curated=True, by_position=True)
+
+
+def from_arrow(table: pa.Table) -> RawTable:
+    raw = RawTable.of(table.column_names, [_ordinary(column) for column in table.columns])
+    index = set()
+    for level in (table.schema.pandas_metadata or {}).get("index_columns", []):
+        if isinstance(level, str):
+            index.add(level.strip())
+        elif level["name"] is not None and str(level["name"]) not in raw.columns:
+            # pandas saves a range as its bounds alone.
+            values = np.arange(level["start"], level["stop"], level["step"])
+            if len(values) == len(table):
+                raw.columns[str(level["name"])] = _in_arrow(values)
+                index.add(str(level["name"]))
+    return replace(raw, saved_index=frozenset(index))
+
+
+def _ordinary(column: Column) -> Column:
+    """In a type that Arrow's compute functions take."""
+    kind = column.type
+    if isinstance(kind, pa.BaseExtensionType):
+        as_pandas = pa.table({"values": column}).to_pandas()["values"]
+        return _from_series(as_pandas)
+    if pa.types.is_dictionary(kind) and kind.value_type == pa.string_view():
+        return column.cast(pa.dictionary(pa.int32(), pa.string()))
+    if kind == pa.string_view():
+        return column.cast(pa.string())
+    return column.cast(pa.float32()) if kind == pa.float16() else column
+
+
+def _from_pandas(frame: pd.DataFrame) -> RawTable:
+    named = [(str(name), series) for name, series in frame.items()]
+    taken = {name for name, _ in named}
+    index = {
+        str(name).strip(): pd.Series(frame.index.get_level_values(level))
+        for level, name in enumerate(frame.index.names)
+        if name is not None and str(name) not in taken
+    }
+    named += index.items()
+    columns = []
+    for name, series in named:
+        with in_column(name):
+            columns.append(_from_series(series))
+    return replace(RawTable.of([name for name, _ in named], columns), saved_index=frozenset(index))
+
+
+def _from_series(series: pd.Series) -> Column:
+    kind = series.dtype
+    if isinstance(kind, pd.SparseDtype):
+        return _from_series(series.sparse.to_dense())
+    if isinstance(kind, pd.CategoricalDtype):
+        codes = series.cat.codes.to_numpy()
+        categories = _from_series(pd.Series(kind.categories)).combine_chunks()
+        return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, categories, codes < 0)])
+    if isinstance(kind, pd.PeriodDtype):
+        return _in_arrow(series.dt.to_timestamp())
+    if isinstance(kind, pd.IntervalDtype):
+        return _written(series)
+    if kind.kind == "c":
+        raise InputError("complex numbers are not supported. Use their two parts as columns.")
+    if isinstance(kind, np.dtype) and kind.kind in "OS":
+        return _from_objects(series.astype(object))
+    return _in_arrow(series)
+
+
+def _from_objects(series: pd.Series) -> Column:
+    """Objects of one kind become a column of that type, and a mixture becomes text."""
+    series = series.where(series.notna(), None)
+    held = pd.api.types.infer_dtype(series, skipna=True)
+    if held in ("date", "datetime", "datetime64"):
+        return _in_arrow(pd.to_datetime(series, utc=True))
+    if held in ("timedelta", "timedelta64"):
+        return _in_arrow(pd.to_timedelta(series))
+    if held in ("string", "boolean", "integer", "time", "bytes"):
+        try:
+            column = _in_arrow(series)
+            return column.cast(pa.string()) if held == "bytes" else column
+        except (OverflowError, pa.ArrowException):
+            return _written(series)
+    if all(value is None or isinstance(value, _NUMBERS) for value in series):
+        return _in_arrow(series.astype(float))
+    return _written(series)
+
+
+def _written(series: pd.Series) -> Column:
+    absent = series.isna()
+    words = [None if gap else str(value) for value, gap in zip(series, absent, strict=True)]
+    return pa.chunked_array([words], pa.string())
+
+
+def _in_arrow(values: pd.Series | np.ndarray) -> Column:
+    array = pa.array(values, from_pandas=True)
+    column = array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+    if isinstance(column.type, pa.BaseExtensionType):
+        return _written(pd.Series(values))
+    return _ordinary(column)

@@ -1,0 +1,69 @@
+"""Puts a test file under its training file, so that one coding is fitted for both."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tabsweep.orchestrator.datasets import levels
+from tabsweep.orchestrator.datasets.column_coding import kind_of
+from tabsweep.orchestrator.datasets.missing import MissingValues
+from tabsweep.orchestrator.datasets.raw_table import (
+    Column,
+    RawTable,
+    as_text,
+    in_column,
+    is_declared_nominal,
+    is_span,
+    is_text,
+)
+from tabsweep.schemas.errors import InputError
+
+
+def stacked(train: RawTable, test: RawTable, missing: MissingValues) -> RawTable:
+    """The training file's columns, with the test rows last. A column they lack is empty there."""
+    joined = {}
+    for name, column in train.columns.items():
+        if test.matches(name):
+            with in_column(name):
+                found = name if name in train.repeated & test.repeated else test.find(name)
+                joined[name] = _joined(column, test.columns[found], missing)
+        else:
+            joined[name] = pa.chunked_array([*column.chunks, pa.nulls(len(test), column.type)])
+    return replace(train, columns=joined)
+
+
+def _joined(train: Column, test: Column, missing: MissingValues) -> Column:
+    if is_declared_nominal(train) and train.type != test.type:
+        known = levels.sorted_levels(as_text(train))
+        words = as_text(test)
+        if is_text(test):
+            is_level = pc.is_in(words, pa.array(known, pa.string()))
+            words = pc.if_else(is_level, words, missing.among_words(words))
+        return _end_to_end(as_text(train), levels.respelt(words, known)).dictionary_encode()
+    if (is_span(train) or is_span(test)) and train.type != test.type:
+        if kind_of(train) is not kind_of(test):
+            raise InputError(
+                f"its type is {train.type} in the training file, but {test.type} in the test "
+                "file. Save both in the same way, or list the column under `drop`."
+            )
+        return _end_to_end(train, test.cast(train.type, safe=False))
+    if train.type != test.type:
+        train, test = as_text(train), as_text(test)
+    if is_text(train) and (known := _truth_levels(train, missing)) and _truth_levels(test, missing):
+        # One program writes True where another writes 1.
+        test = levels.respelt(as_text(test), known).cast(train.type)
+    return _end_to_end(train, test)
+
+
+def _truth_levels(text: Column, missing: MissingValues) -> tuple[str, ...]:
+    """The column's values, if they all say yes or no."""
+    for rows in (text[:100], text):
+        words = levels.sorted_levels(missing.among_words(rows))
+        if not all(levels.meaning(word) in (0, 1) for word in words):
+            return ()
+    return words
+
+
+def _end_to_end(first: Column, second: Column) -> Column:
+    return pa.chunked_array([*first.chunks, *second.chunks], first.type)
