@@ -34,7 +34,9 @@ def is_packed(path: Path) -> bool:
 
 def table_name(path: Path) -> str:
     """`churn` for churn.csv, and for churn.csv.gz."""
-    return Path(path.stem).stem if is_packed(path) else path.stem
+    while is_packed(path):
+        path = Path(path.stem)
+    return path.stem
 
 
 def check_bytes(size: int) -> None:
@@ -62,7 +64,8 @@ def unpacked(path: Path, table_suffixes: Collection[str]) -> Iterator[Path]:
 
 def _opened(path: Path, suffixes: Collection[str], stack: ExitStack) -> tuple[str, IO[bytes]]:
     suffix = path.suffix.lower()
-    if suffix in COMPRESSED:
+    is_tar = path.name.lower().endswith((".tar.gz", ".tar.bz2", ".tar.xz"))
+    if suffix in COMPRESSED and not is_tar:
         return path.stem, stack.enter_context(COMPRESSED[suffix](path))
     if suffix == ".zip":
         zipped = stack.enter_context(zipfile.ZipFile(path))

@@ -41,7 +41,8 @@ def raw_table(data: Any) -> RawTable:
             "dimensions, or rows of equal length."
         )
     if np.ma.is_masked(data):
-        rows = np.where(data.mask, None, rows)
+        rows = rows.astype(object)
+        rows[data.mask] = None
     columns = {}
     for name, values in zip(position_names(rows.shape[1]), rows.T, strict=True):
         with in_column(name):

@@ -25,18 +25,20 @@ def header_row(rows: Sequence[Row], target: str) -> int | None:
         for index, row in enumerate(rows[:SEARCHED_ROWS])
         if width(row) > 1 and wanted in map(plain, row)
     ]
-    if not naming:
-        return None
-    index = max(naming, key=lambda index: width(rows[index]))
+    headers = (index for index in naming if _is_header(rows, index, target))
+    return max(headers, key=lambda index: width(rows[index]), default=None)
+
+
+def _is_header(rows: Sequence[Row], index: int, target: str) -> bool:
     row, below = rows[index], _rows_under(rows, index)
     if _is_number(target):
         # A number is as likely to be a value, so the row must show that it is a header.
         is_first = all(width(above) < max(2, width(row) - 1) for above in rows[:index])
-        is_header = _heads_numbers(row, below) or _is_numbering(row, below)
-        return index if is_first and is_header else None
-    position = [plain(cell) for cell in row].index(wanted)
-    is_a_value = any(other[position] == row[position] for other in below)
-    return None if is_a_value and not _heads_numbers(row, below) else index
+        return is_first and (_heads_numbers(row, below) or _is_numbering(row, below))
+    position = [plain(cell) for cell in row].index(plain(target))
+    others = (one for one in rows[: 2 * SEARCHED_ROWS] if len(one) == len(row) and one != row)
+    is_a_value = any(other[position] == row[position] for other in others)
+    return not is_a_value or _heads_numbers(row, below)
 
 
 def no_header(rows: Sequence[Row], target: str) -> InputError:

@@ -100,7 +100,7 @@ def _counts_rows(name: str, values: Floats) -> bool:
         steps = -steps
     if np.mean(steps == 1) < 0.4 or np.mean((steps >= 1) & (steps <= 5)) < 0.9:
         return False
-    restarts, different = np.count_nonzero(steps < 0), len(np.unique(values))
+    restarts, different = int(np.sum(steps < 0)), len(np.unique(values))
     if restarts == 0 or different == len(values):
         return True
     # The hour of the day starts again too, but sooner and more often than joined files do.

@@ -79,7 +79,8 @@ def _configured(openml: Any, delays: tuple[float, ...]) -> Iterator[None]:
 
     class Session(requests.Session):
         def request(self, *arguments: Any, **options: Any) -> requests.Response:
-            return super().request(*arguments, **options | {"timeout": STALL_S})
+            options["timeout"] = STALL_S
+            return super().request(*arguments, **options)
 
     def storage(http_client: Any = None, **options: Any) -> minio.Minio:
         return minio.Minio(http_client=http_client or urllib3.PoolManager(**pool), **options)

@@ -38,7 +38,13 @@ class Api(BaseHTTPRequestHandler):
         server.requests.append(self.path)
         kind, number = self.path.partition("?")[0].split("/")[-2:]
         status, body = 200, SPARSE if number == "2" else DENSE
-        if server.outages.get(number, 0) > 0:
+        body = server.tables.get(number, body)
+        if (kind, number) in server.stalls:
+            server.released.wait(5)
+            return
+        if server.flaky and len(server.requests) % 3 == 0:
+            status, body = 412, xml("error", code=107, message="Database connection error")
+        elif server.outages.get(number, 0) > 0:
             server.outages[number] -= 1
             status, body = 503, "<html>busy"
         elif int(number) > 100:
@@ -51,7 +57,7 @@ class Api(BaseHTTPRequestHandler):
                 md5_checksum=hashlib.md5(body.encode()).hexdigest(),
             )  # fmt: skip
         elif kind == "study":
-            tasks = "<oml:task_id>11</oml:task_id><oml:task_id>14</oml:task_id>"
+            tasks = "".join(f"<oml:task_id>{task}</oml:task_id>" for task in server.tasks)
             data = "<oml:data_id>1</oml:data_id><oml:data_id>4</oml:data_id>"
             body = xml(
                 "study",
@@ -70,9 +76,10 @@ class Api(BaseHTTPRequestHandler):
             folds = '<oml:parameter name="number_folds">10</oml:parameter>' * 2
             procedure = f"<oml:estimation_procedure><oml:id>1</oml:id><oml:type>crossvalidation</oml:type><oml:data_splits_url>{server.url}/s/1</oml:data_splits_url>{folds}</oml:estimation_procedure>"
             inputs = f'<oml:input name="source_data">{source}</oml:input><oml:input name="estimation_procedure">{procedure}</oml:input>'
-            body = xml(
-                "task", task_id=number, task_type_id=1, task_type="Supervised Classification"
-            ).replace("</oml:task>", inputs + "</oml:task>")
+            type_id, task_type = server.task_types.get(number, (1, "Supervised Classification"))
+            body = xml("task", task_id=number, task_type_id=type_id, task_type=task_type).replace(
+                "</oml:task>", inputs + "</oml:task>"
+            )
         elif kind == "features":
             body = xml(
                 "data_features",
@@ -97,11 +104,14 @@ def server(monkeypatch):
             {},
             False,
         )
+        api.tasks, api.task_types, api.tables = [11, 14], {}, {}
+        api.flaky, api.stalls, api.released = False, set(), threading.Event()
         threading.Thread(target=api.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("TABSWEEP_OPENML_URL", f"{api.url}/api/v1/xml")
         monkeypatch.setenv("XDG_CACHE_HOME", str(Path("cache").resolve()))
         monkeypatch.setattr(openml_requests, "RETRY_DELAYS_S", (0, 0, 0))
         yield api
+        api.released.set()
         api.shutdown()
 
 
@@ -164,6 +174,66 @@ def test_tasks_and_suites_name_their_datasets_and_work_offline_afterwards(server
     assert [one.name for one in sources("openml-task:14")] == ["set4"]
     assert [one.name for one in sources("openml-suite:9")] == ["set1", "set4"]
     assert [one.name for one in sources("openml-suite:9", offline=True)] == ["set1", "set4"]
+
+
+def test_a_stalled_server_times_out_and_fails_that_dataset_alone(server, monkeypatch):
+    monkeypatch.setattr(openml_requests, "STALL_S", 0.05)
+    server.stalls = {("file", "1")}
+    problem = sources("openml:1")[0].unavailable
+    assert (problem.status, "timed out" in str(problem)) == ("failed", True)
+
+
+def test_a_suite_is_listed_though_every_third_request_fails(server):
+    server.flaky, server.tasks = True, [11, 14, 15, 16]
+    assert [len(one.data.y) for one in sources("openml-suite:9")] == [3] * 4
+
+
+def numbered(declaration, count):
+    rows = "".join(f"{i % 11},{3 * (i % count)}\n" for i in range(120))
+    return f"@relation r\n@attribute x numeric\n@attribute class {declaration}\n@data\n{rows}"
+
+
+def test_unsuitable_members_of_a_suite_are_skipped_by_name(server):
+    server.tasks = [11, 15, 16, 17, 999]
+    server.tables = {"5": numbered("numeric", 7), "6": numbered("{0}", 1)}
+    server.task_types = {"15": (2, "Supervised Regression"), "17": (5, "Clustering")}
+    for offline in (False, True):
+        good, *others = sources("openml-suite:9", offline)
+        assert (good.name, good.unavailable) == ("set1", None)
+        assert [one.name for one in others] == ["set5", "set6", "set7", "openml-task:999"]
+        reasons = ["regression", "in every row", "clustering", "private"]
+        for source, reason in zip(others, reasons, strict=True):
+            assert (source.unavailable.status, source.data) == ("skipped", None)
+            assert reason in str(source.unavailable)
+    with pytest.raises(InputError, match="task 15 is a regression task"):
+        sources("openml-task:15")
+    with pytest.raises(InputError, match="none of its tasks can be run.*unknown column 'typo'"):
+        sources("openml-suite:9", drop=["typo"])
+
+
+def test_a_nominal_target_of_many_numbers_is_classes(server):
+    declared = "{" + ",".join(str(3 * i) for i in range(30)) + "}"
+    server.tables = {"5": numbered(declared, 30), "6": numbered("numeric", 30)}
+    assert len(sources("openml:5")[0].data.classes) == 30
+    with pytest.raises(InputError, match="continuous"):
+        sources("openml:6")
+
+
+def test_a_directory_in_the_first_format_still_opens(server):
+    content = "x,class\n" + "".join(f"{i},{i % 30 + 1}\n" for i in range(90))
+    Path("data").mkdir()
+    Path("data/5-old.csv").write_text(content)
+    Path("data/task-15.json").write_text('[[5, "class"]]')
+    Path("data/index.csv").write_text(
+        "id,name,file,target,rows,features,classes,categorical,sha256\n"
+        f"5,old,5-old.csv,class,90,1,30,,{hashlib.sha256(content.encode()).hexdigest()}\n"
+    )
+    assert len(sources("openml-task:15", offline=True)[0].data.classes) == 30
+    assert sources("openml:1")[0].name == "set1"
+    assert sources("openml:5")[0].data.X[:, 0].tolist() == list(range(90))
+    server.task_types = {"15": (2, "Supervised Regression")}
+    with pytest.raises(InputError, match="regression"):
+        sources("openml-task:15")
 
 
 def test_fetch_fills_a_data_directory(server):
