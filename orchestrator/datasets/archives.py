@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import re
 import tarfile
 import tempfile
 import zipfile
@@ -77,7 +78,8 @@ def _opened(path: Path, suffixes: Collection[str], stack: ExitStack) -> tuple[st
     name = _only_table([one.name for one in tarred if one.isfile()], suffixes)
     member = tarred.extractfile(name)
     assert member is not None, "a regular file has content"
-    return name, member
+    # pandas gives the table the name of its archive.
+    return re.sub(r"(?i)\.tar\.\w+$", "", name), member
 
 
 def _only_table(names: list[str], suffixes: Collection[str]) -> str:

@@ -57,7 +57,7 @@ def build_dataset(
         fitted[position] = set_aside(key, f"it is the {split_by} of the split")
     coding, X = assembled(features, fitted)
     if test is not None:
-        _check_test_columns(test, [feature.name for feature in coding.features])
+        _check_test_columns(train, test, [feature.name for feature in coding.features])
         split_by, keys = "test", (row_ids >= len(train)).astype(float)
     y = labels.codes[row_ids].astype(np.int64)
     data = Dataset(X, y, coding.levels, labels.classes, row_ids, split_by, keys)
@@ -115,7 +115,8 @@ def _with_test_rows(
 ) -> RawTable:
     if len(test) == 0:
         raise InputError("its test file has no rows.")
-    _check_test_columns(test, [target])
+    if not test.matches(target):
+        raise InputError(f"in its test file: {unknown('column', target, test.columns)}")
     if test.by_position and len(test.columns) != len(train.columns):
         raise InputError(
             f"it has {len(train.columns)} columns, but its test file has {len(test.columns)}. "
@@ -125,7 +126,12 @@ def _with_test_rows(
     return stacked(train, test.without(*dropped), options.missing_values)
 
 
-def _check_test_columns(test: RawTable, names: list[str]) -> None:
-    for name in names:
-        if not test.matches(name):
-            raise InputError(f"in its test file: {unknown('column', name, test.columns)}")
+def _check_test_columns(train: RawTable, test: RawTable, needed: list[str]) -> None:
+    given = test.renamed_like(train.columns).columns
+    for name in needed:
+        if name not in given:
+            spare = [other for other in test.columns if other not in train.columns]
+            hint = f" It has {', '.join(map(repr, spare[:10]))}." if spare else ""
+            raise InputError(
+                f"its test file has no column {name!r}.{hint} Add it, or list it under `drop`."
+            )

@@ -7,7 +7,7 @@ import numpy as np
 
 from tabsweep.orchestrator.datasets.column_coding import ColumnCoding, too_large
 from tabsweep.orchestrator.datasets.column_kinds import CodingOptions, ColumnReader, Fitted
-from tabsweep.orchestrator.datasets.raw_table import Column, RawTable, in_column
+from tabsweep.orchestrator.datasets.raw_table import RawTable, in_column
 from tabsweep.schemas.errors import InputError
 from tabsweep.schemas.result import Floats
 from tabsweep.workers.encoding import encoded_width
@@ -26,6 +26,8 @@ class TableCoding:
     """It was fitted on an array, so the names in later rows mean nothing."""
     saved_index: frozenset[str] = frozenset()
     """The columns that were a frame's index, which an array of that frame lacks."""
+    repeated: frozenset[str] = frozenset()
+    """Names of more than one column, which are told apart by position."""
 
     @property
     def features(self) -> list[ColumnCoding]:
@@ -46,11 +48,18 @@ class TableCoding:
         if self.by_position or table.by_position:
             table = self._named_by_position(table)
         features = self.features
+        if twice := (table.repeated - self.repeated) & {feature.name for feature in features}:
+            raise InputError(f"more than one column is called {min(twice)!r}. Rename one of them.")
+        given = table.renamed_like([column.name for column in self.columns]).columns
         coded = np.empty((len(table), len(features)))
         for position, feature in enumerate(features):
-            column = _column(table, feature.name)
+            if feature.name not in given:
+                raise InputError(
+                    f"the training rows had a column {feature.name!r}, and these rows do not. "
+                    "Add it."
+                )
             with in_column(feature.name):
-                coded[:, position] = feature.code(column)
+                coded[:, position] = feature.code(given[feature.name])
                 if huge := too_large(coded[:, position]):
                     raise InputError(f"it holds {huge[0]}, which no model can take. Correct it.")
         return coded
@@ -82,7 +91,9 @@ def fit_coding(table: RawTable, options: CodingOptions | None = None) -> CodedTa
 
 def assembled(table: RawTable, fitted: list[Fitted]) -> CodedTable:
     """The coding of a table whose columns have been fitted, and its features."""
-    coding = TableCoding(tuple(one.coding for one in fitted), table.by_position, table.saved_index)
+    coding = TableCoding(
+        tuple(one.coding for one in fitted), table.by_position, table.saved_index, table.repeated
+    )
     _check_features(coding, len(table))
     values = [one.values for one in fitted if not one.coding.set_aside]
     return CodedTable(coding, np.column_stack(values))
@@ -105,11 +116,3 @@ def _check_features(coding: TableCoding, rows: int) -> None:
     widest = max(coding.features, key=lambda column: len(column.levels))
     advice = f"That is one-hot; list {widest.name!r} under `drop`."
     check_size(rows, encoded_width(coding.levels), advice)
-
-
-def _column(table: RawTable, name: str) -> Column:
-    if name in table.columns:
-        return table.columns[name]
-    if not table.matches(name):
-        raise InputError(f"the training rows had a column {name!r}, and these rows do not. Add it.")
-    return table.columns[table.find(name)]

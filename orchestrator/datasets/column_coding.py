@@ -91,10 +91,13 @@ class ColumnCoding:
         return levels.positions(levels.respelt(text, self.levels, self.letter_case), self.levels)
 
     def _has_levels_like(self, column: Column) -> bool:
-        """Whether any level is a value that a column of this type could hold."""
+        """Whether numbers, dates or booleans like these could stand for its levels."""
         if not (is_number(column) or is_date(column) or pa.types.is_boolean(column.type)):
             return True
         all_truth = levels.are_truth_words(self.levels)
+        if all_truth and is_number(column):
+            values = as_floats(column)
+            return bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
         meanings = (
             levels.meaning(level)
             for level in self.levels
@@ -125,6 +128,8 @@ class ColumnCoding:
             return np.full(len(text), np.nan)
         if self.kind is Kind.NUMBERS:
             return self._numbers(text)
+        if self.kind is Kind.DURATIONS and (spans := dates.as_durations(text)) is not None:
+            return self._from_typed(spans)
         values = distinct(text)
         if self.kind is Kind.DATES:
             values = values.filter(pc.invert(dates.looks_like_date(values)))

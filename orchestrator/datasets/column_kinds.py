@@ -22,6 +22,7 @@ from tabsweep.orchestrator.datasets.raw_table import (
     undeclared,
 )
 from tabsweep.schemas.errors import InputError
+from tabsweep.schemas.fields import listed
 from tabsweep.schemas.result import Floats
 
 
@@ -61,7 +62,7 @@ class ColumnReader:
         self.table, self.options, self.training_rows = table, options, training_rows
         self.missing = options.missing_values
         self.dropped, self.nominal, kept = (
-            {table.find(str(name)) for name in names}
+            {table.find(str(name)) for name in listed(names)}
             for names in (options.drop, options.categorical, options.keep)
         )
         self.kept = set(table.columns) if table.curated else kept | self.nominal
@@ -95,6 +96,9 @@ class ColumnReader:
                 text = without(text, self.missing.listed)
             # Whoever declared the categories has told them apart, in letter case too.
             return self._nominal(name, text, "keep")
+        return self._typed(name, column)
+
+    def _typed(self, name: str, column: Column) -> Fitted:
         unit = column.type.unit if is_span(column) else None
         coding = replace(self._coding(name, kind_of(column)), unit=unit)
         return Fitted(coding, coding.code(column))
@@ -131,6 +135,8 @@ class ColumnReader:
             return None
         if found := numbers.readings(text):
             return Undecided(found)
+        if (spans := dates.as_durations(text)) is not None:
+            return self._typed(name, spans)
         values = distinct(text)
         like_date = dates.looks_like_date(values)
         if pc.all(like_date).as_py():

@@ -1,4 +1,4 @@
-"""Reads a column of text as dates, in days since 1970."""
+"""Reads a column of text as dates, in days since 1970, or as durations."""
 
 import pandas as pd
 import pyarrow as pa
@@ -16,6 +16,7 @@ _DATE = (
     rf"(?i){_YEAR_LAST}|^\d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}}{_TIME}"
     rf"|^{_WEEKDAY}(?:{_DAY}[ -]{_MONTH}|{_MONTH} {_DAY}),?[ -]{_YEAR}{_TIME}"
 )
+_DURATION = r"^-?\d+ days(?: \+?\d\d:[0-5]\d:[0-5]\d(?:\.\d+)?)?$"
 MICROSECONDS_A_DAY = 86_400e6
 
 
@@ -28,6 +29,16 @@ def days(moments: Column) -> Column:
     return pc.divide(pc.cast(microseconds, pa.float64(), safe=False), MICROSECONDS_A_DAY)
 
 
+def _as_iso(text: Column) -> Column | None:
+    """Arrow reads plain ISO dates many times faster than pandas reads any date."""
+    try:
+        # A failure is slow on many values, so a few are tried first.
+        text[:100].cast(pa.timestamp("us"))
+        return text.cast(pa.timestamp("us"))
+    except pa.ArrowInvalid:
+        return None
+
+
 def _day_and_month(text: Column) -> pd.DataFrame:
     """Each different date, with its `first` and `second` number if its year comes last."""
     written = pd.Series(distinct(text).to_pylist(), dtype=object)
@@ -37,6 +48,8 @@ def _day_and_month(text: Column) -> pd.DataFrame:
 
 def day_order(text: Column, expected: bool | None) -> bool | None:
     """Whether the day comes before the month. None if no date depends on that."""
+    if _as_iso(text) is not None:
+        return expected
     dates = _day_and_month(text)
     day_leads, month_leads = dates["first"] > 12, dates["second"] > 12
     day_first = expected
@@ -57,6 +70,8 @@ def day_order(text: Column, expected: bool | None) -> bool | None:
 
 
 def parse_dates(text: Column, day_first: bool | None) -> Column:
+    if (moments := _as_iso(text)) is not None:
+        return days(moments)
     dates = _day_and_month(text)
     year_last = dates["first"].notna()
     parsed = pd.concat(
@@ -72,3 +87,16 @@ def parse_dates(text: Column, day_first: bool | None) -> Column:
             f"{dates.written[parsed.isna()].iloc[0]!r} is not a real date. Correct it."
         )
     return pc.take(days(pa.array(parsed)), pc.index_in(text, distinct(text)))
+
+
+def as_durations(text: Column) -> Column | None:
+    """None unless every value is a duration as pandas writes one: `2 days 01:30:00`."""
+    values = distinct(text)
+    if not pc.all(pc.match_substring_regex(values, _DURATION)).as_py():
+        return None
+    spans = pa.array(pd.to_timedelta(values.to_pylist(), errors="coerce"))
+    if spans.null_count:
+        return None
+    return pa.chunked_array([spans.cast(pa.duration("us"), safe=False)]).take(
+        pc.index_in(text, values)
+    )

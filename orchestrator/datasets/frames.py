@@ -40,13 +40,17 @@ def raw_table(data: Any) -> RawTable:
             f"a table is needed, but this is {given}. Give a data frame, a dense array with two "
             "dimensions, or rows of equal length."
         )
+    if rows.shape[1] == 0:
+        raise InputError("it has no columns.")
+    if rows.dtype.kind in "iuf" and (rows.itemsize > 8 or not rows.dtype.isnative):
+        rows = rows.astype(np.float64)
     if np.ma.is_masked(data):
         rows = rows.astype(object)
         rows[data.mask] = None
     columns = {}
     for name, values in zip(position_names(rows.shape[1]), rows.T, strict=True):
         with in_column(name):
-            is_plain = values.dtype.kind in "biuf" and values.dtype.isnative
+            is_plain = values.dtype.kind in "biuf" or all(type(value) is float for value in values)
             columns[name] = _in_arrow(values) if is_plain else _from_series(pd.Series(values))
     return RawTable(columns, curated=True, by_position=True)
 
@@ -69,9 +73,15 @@ def from_arrow(table: pa.Table) -> RawTable:
 def _ordinary(column: Column) -> Column:
     """In a type that Arrow's compute functions take."""
     kind = column.type
+    # Whether Arrow knows pandas' periods and intervals depends on what has been imported.
     if isinstance(kind, pa.BaseExtensionType):
-        as_pandas = pa.table({"values": column}).to_pandas()["values"]
-        return _from_series(as_pandas)
+        if not kind.extension_name.startswith("pandas."):
+            return _written(pd.Series(column.to_pylist(), dtype=object))
+        storage = [chunk.storage for chunk in column.chunks]
+        return _ordinary(pa.chunked_array(storage, kind.storage_type))
+    if pa.types.is_struct(kind) and kind.names == ["left", "right"]:
+        bins = [one and "({left}, {right}]".format(**one) for one in column.to_pylist()]
+        return pa.chunked_array([bins], pa.string())
     if pa.types.is_dictionary(kind) and kind.value_type == pa.string_view():
         return column.cast(pa.dictionary(pa.int32(), pa.string()))
     if kind == pa.string_view():
@@ -103,8 +113,6 @@ def _from_series(series: pd.Series) -> Column:
         codes = series.cat.codes.to_numpy()
         categories = _from_series(pd.Series(kind.categories)).combine_chunks()
         return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, categories, codes < 0)])
-    if isinstance(kind, pd.PeriodDtype):
-        return _in_arrow(series.dt.to_timestamp())
     if isinstance(kind, pd.IntervalDtype):
         return _written(series)
     if kind.kind == "c":
@@ -141,7 +149,4 @@ def _written(series: pd.Series) -> Column:
 
 def _in_arrow(values: pd.Series | np.ndarray) -> Column:
     array = pa.array(values, from_pandas=True)
-    column = array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
-    if isinstance(column.type, pa.BaseExtensionType):
-        return _written(pd.Series(values))
-    return _ordinary(column)
+    return _ordinary(array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array]))

@@ -31,14 +31,18 @@ def header_row(rows: Sequence[Row], target: str) -> int | None:
 
 def _is_header(rows: Sequence[Row], index: int, target: str) -> bool:
     row, below = rows[index], _rows_under(rows, index)
+    as_wide_above = sum(width(above) >= max(2, width(row) - 1) for above in rows[:index])
     if _is_number(target):
         # A number is as likely to be a value, so the row must show that it is a header.
-        is_first = all(width(above) < max(2, width(row) - 1) for above in rows[:index])
-        return is_first and (_heads_numbers(row, below) or _is_numbering(row, below))
+        return not as_wide_above and (_heads_numbers(row, below) or _is_numbering(row, below))
+    if _heads_numbers(row, below):
+        return True
     position = [plain(cell) for cell in row].index(plain(target))
-    others = (one for one in rows[: 2 * SEARCHED_ROWS] if len(one) == len(row) and one != row)
-    is_a_value = any(other[position] == row[position] for other in others)
-    return not is_a_value or _heads_numbers(row, below)
+    if not _recurs(row, below, position):
+        return as_wide_above < 3 or width(row) < 3
+    # A class may share its column's name, as in spam and ham.
+    like_values = sum(_is_number(cell) or _recurs(row, below, i) for i, cell in enumerate(row))
+    return not as_wide_above and (2 * like_values <= len(row) or _is_numbering(row, below))
 
 
 def no_header(rows: Sequence[Row], target: str) -> InputError:
@@ -55,8 +59,7 @@ def no_header(rows: Sequence[Row], target: str) -> InputError:
         i for i, row in enumerate(rows) if len(row) == length and width(row) > max(1, widest / 2)
     )
     row, below = rows[index], _rows_under(rows, index)
-    recurs = any(cell.strip() and cell == other[i] for other in below for i, cell in enumerate(row))
-    like_data = recurs or any(map(_is_number, row))
+    like_data = any(_is_number(cell) or _recurs(row, below, i) for i, cell in enumerate(row))
     if like_data and not (_heads_numbers(row, below) or _is_numbering(row, below)):
         return InputError(
             f"it has no header that names {target!r}: its first row, which starts "
@@ -95,6 +98,10 @@ def _values(below: Sequence[Row], position: int) -> list[str]:
     return [row[position].strip() for row in below if _is_value(row[position])]
 
 
+def _recurs(row: Row, below: Sequence[Row], position: int) -> bool:
+    return row[position].strip() in _values(below, position)
+
+
 def _heads_numbers(row: Row, below: Sequence[Row]) -> bool:
     """Whether a word of the row stands over a column of numbers."""
     words = (i for i, cell in enumerate(row) if _is_value(cell) and not _is_number(cell))
@@ -109,9 +116,9 @@ def _is_numbering(row: Row, below: Sequence[Row]) -> bool:
     columns = {i: _values(below, i) for i in labels}
     if any(values and not any(map(_is_number, values)) for values in columns.values()):
         return True
-    if len(labels) < width(row):
-        return False
     numbers = list(map(int, labels.values()))
+    if len(labels) < width(row):
+        return len(numbers) > 2 and numbers == list(range(len(numbers)))
     counts = numbers == list(range(numbers[0], numbers[0] + len(numbers)))
     over_fractions = sum(
         bool(values) and not any(value.lstrip("-").isdecimal() for value in values)

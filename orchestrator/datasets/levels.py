@@ -85,12 +85,17 @@ def meaning(word: str) -> float | pd.Timestamp | None:
     return TRUTH.get(word)
 
 
+def _without_zero_fractions(word: str) -> str:
+    """pandas writes the same bin as (0, 5] or as (0.0, 5.0], by the type of its edges."""
+    return re.sub(r"(?<=\d)\.0(?=[,\])])", "", word)
+
+
 def respelt(text: Column, levels: Sequence[str], letter_case: str | None = None) -> Column:
     """Writes each value as the one level that it stands for. Other values stay as they are."""
     known = set(levels)
     if known.issuperset(distinct(text).to_pylist()):
         return text
-    keys: list[Callable[[str], Hashable]] = [as_it_looks]
+    keys: list[Callable[[str], Hashable]] = [as_it_looks, _without_zero_fractions]
     if letter_case != "keep":
         keys.append(lambda word: as_it_looks(word).lower())
     # Among other words, F and N are more likely grades or directions than falsehoods.

@@ -85,7 +85,11 @@ def _configured(openml: Any, delays: tuple[float, ...]) -> Iterator[None]:
     def storage(http_client: Any = None, **options: Any) -> minio.Minio:
         return minio.Minio(http_client=http_client or urllib3.PoolManager(**pool), **options)
 
-    pool: dict[str, Any] = {"timeout": STALL_S, "retries": urllib3.Retry(len(delays))}
+    pool: dict[str, Any] = {
+        "timeout": STALL_S,
+        "retries": urllib3.Retry(connect=0, read=0, other=0, redirect=5),
+        "ca_certs": os.environ.get("SSL_CERT_FILE") or requests.utils.DEFAULT_CA_BUNDLE_PATH,
+    }
     calls, config = openml._api_calls, openml.config
     logging.getLogger("openml").setLevel(logging.ERROR)
     replacements = [
@@ -95,6 +99,7 @@ def _configured(openml: Any, delays: tuple[float, ...]) -> Iterator[None]:
         (calls, "minio", _copy_of(minio, Minio=storage)),
         (calls, "ProxyManager", partial(urllib3.ProxyManager, **pool)),
         (calls, "_send_request", _retried(calls._send_request, delays)),
+        (calls, "_download_minio_file", _retried(calls._download_minio_file, delays)),
     ]
     with tempfile.TemporaryDirectory(prefix="tabsweep-") as cache, ExitStack() as undo:
         undo.callback(config.set_root_cache_directory, config._root_cache_directory)
@@ -116,7 +121,7 @@ def _retried(send: Callable[..., Any], delays: tuple[float, ...]) -> Callable[..
             try:
                 return send(*arguments, **options)
             except Exception as error:
-                if _is_unknown(error):
+                if _is_unknown(error) or isinstance(error, FileNotFoundError):
                     raise
             time.sleep(delay)
         return send(*arguments, **options)

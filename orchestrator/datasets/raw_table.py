@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -71,7 +71,8 @@ class RawTable:
         return replace(self, columns={name: one.take(rows) for name, one in self.columns.items()})
 
     def without(self, *names: str) -> "RawTable":
-        kept = {name: column for name, column in self.columns.items() if name not in names}
+        unwanted = set(names)
+        kept = {name: column for name, column in self.columns.items() if name not in unwanted}
         return replace(self, columns=kept)
 
     def matches(self, wanted: str) -> list[str]:
@@ -79,6 +80,16 @@ class RawTable:
         if wanted in self.columns:
             return [wanted]
         return [name for name in self.columns if plain(name) == plain(wanted)]
+
+    def renamed_like(self, names: Collection[str]) -> "RawTable":
+        """Its columns under `names`, where they are those names or are only typed differently."""
+        found = {name: self.columns[name] for name in names if name in self.columns}
+        if len(found) < len(names):
+            others = self.without(*found)
+            for name in names:
+                if name not in found and others.matches(name):
+                    found[name] = others.columns.pop(others.find(name))
+        return replace(self, columns=found)
 
     def find(self, wanted: str) -> str:
         matches = self.matches(wanted)

@@ -22,12 +22,15 @@ from tabsweep.schemas.errors import InputError
 
 def stacked(train: RawTable, test: RawTable, missing: MissingValues) -> RawTable:
     """The training file's columns, with the test rows last. A column they lack is empty there."""
-    joined = {}
+    joined, given = {}, test.renamed_like(train.columns).columns
+    if twice := (test.repeated - train.repeated) & given.keys():
+        raise InputError(
+            f"in its test file: more than one column is called {min(twice)!r}. Rename one of them."
+        )
     for name, column in train.columns.items():
-        if test.matches(name):
+        if name in given:
             with in_column(name):
-                found = name if name in train.repeated & test.repeated else test.find(name)
-                joined[name] = _joined(column, test.columns[found], missing)
+                joined[name] = _joined(column, given[name], missing)
         else:
             joined[name] = pa.chunked_array([*column.chunks, pa.nulls(len(test), column.type)])
     return replace(train, columns=joined)

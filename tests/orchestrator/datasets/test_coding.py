@@ -42,10 +42,11 @@ def objects(*values):
         (objects(b"b", b"a"), [1, 0]),
         (objects(*DAYS, pd.NaT), [13, 31, NAN]),
         (objects(datetime.timedelta(seconds=2), None), [2e6, NAN]),
+        (["0 days 00:00:02", "-1 days +23:59:59", None], [2e6, -1e6, NAN]),
         (pd.array([4, None], "Int8"), [4, NAN]),
         (np.float16([0.5, NAN]), [0.5, NAN]),
         (pd.arrays.SparseArray([0, 3]), [0, 3]),
-        (pd.period_range("1970-01", periods=2, freq="M"), [0, 31]),
+        (pd.period_range("1970-01", periods=2, freq="M"), [0, 1]),
         (pd.cut([1, 7, 99], [0, 5, 9]), [0, 1, NAN]),
         (pd.Categorical([1, "many", None, 1]), [0, 1, NAN, 0]),
     ],
@@ -67,6 +68,7 @@ def test_each_dtype_gives_its_values_when_fitted_and_later(values, expected):
         (pd.Categorical([2, 10]), [2.0, 10.0, 3.0], [1, 0, NAN]),
         (pd.Categorical([2, 10]), ["2.0"], [1]),
         (pd.Categorical(pd.to_datetime(DAYS)), ["1970-02-01"], [1]),
+        (pd.cut([1, 7], [0, 5, 9]), pd.cut([7], [0.0, 5.0, 9.0]), [1]),
         ([True, False], [0, 1], [0, 1]),
         (["yes", "no"], [False, True], [0, 1]),
         ([0, 1], [True, False], [1, 0]),
@@ -78,6 +80,7 @@ def test_each_dtype_gives_its_values_when_fitted_and_later(values, expected):
         (["13/01/1970", "01/01/1970"], ["01/02/1970"], [31]),
         (["13/01/1970", "01/01/1970"], DAYS, [13, 31]),
         (np.array([1, 2], "m8[s]"), np.array([1500], "m8[ms]"), [1.5]),
+        (np.array([1, 2], "m8[s]"), ["1 days"], [86400]),
     ],
 )
 def test_later_rows_get_the_codes_of_the_values_they_stand_for(fitted, later, expected):
@@ -97,6 +100,7 @@ def test_later_rows_get_the_codes_of_the_values_they_stand_for(fitted, later, ex
         ([1.5, 2], [np.inf]),
         (["1,5", "2"], ["0.5"]),
         (["M", "F"], [0, 1]),
+        ([True, False], [0.4]),
         (np.array([1, 2], "m8[s]"), [1]),
     ],
 )
@@ -118,6 +122,14 @@ def test_a_coding_holds_no_rows_and_needs_no_column_that_it_set_aside():
     assert fit_coding(raw_table(frame), CodingOptions(keep=["txn"])).coding.levels == (9000, 0)
 
 
+def test_one_column_never_stands_in_for_another():
+    coding = fit_coding(raw_table(pd.DataFrame({"t": [1, 2], "T": [300, 400]}))).coding
+    with pytest.raises(InputError, match="had a column 'T'"):
+        coding.code(raw_table(pd.DataFrame({"t": [1]})))
+    with pytest.raises(InputError, match="more than one column is called 't'"):
+        coding.code(raw_table(pd.DataFrame([[1, 2, 3]], columns=["t", "t", "T"])))
+
+
 def test_an_array_keeps_every_column_and_is_matched_by_position():
     rows = [[i, None, f"word{i:02}"] for i in range(30)]
     coding, X = fit_coding(raw_table(rows))
@@ -126,6 +138,7 @@ def test_an_array_keeps_every_column_and_is_matched_by_position():
     np.testing.assert_array_equal(coding.code(raw_table(named)), X)
     with pytest.raises(InputError, match="2 columns, but the training rows had 3"):
         coding.code(raw_table(np.zeros((1, 2))))
+    assert fit_coding(raw_table(np.array([[1.5], [2]], ">f8"))).X.tolist() == [[1.5], [2]]
     with pytest.raises(InputError, match=r"shape \(3,\)"):
         raw_table([1, 2, 3])
 

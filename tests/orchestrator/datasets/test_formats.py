@@ -55,6 +55,11 @@ def test_feather_from_pandas_or_polars_is_read(noise, saved):
         assert load(path, target="label").checksum == saved(noise()).checksum
 
 
+def test_intervals_in_parquet_are_categories(noise):
+    noise(4, band=pd.arrays.IntervalArray.from_tuples([(5, 9), (0, 5)] * 2)).to_parquet("t.parquet")
+    assert load("t.parquet", target="label").X[:, 0].tolist() == [1, 0, 1, 0]
+
+
 def test_a_folder_of_parts_is_one_table_in_the_parts_order(noise, saved):
     table = noise(240, w=np.r_[np.ones(20), np.full(220, 0.5)])
     Path("parts").mkdir()

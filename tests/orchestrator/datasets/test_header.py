@@ -46,6 +46,18 @@ def test_a_header_of_years_is_a_header(saved):
     assert saved(table, target=2023).classes == ("4", "5", "6")
 
 
+@pytest.mark.parametrize("names", [["a", "b", "c", "e"], [0, 1, 2, "e"]])
+def test_a_class_may_share_the_targets_name(names, saved):
+    assert saved(WORDS.set_axis(names, axis=1), target="e").X.shape == (40, 3)
+
+
+def test_a_value_far_below_the_header_is_no_name_of_a_column(saved):
+    table = WORDS.set_axis(["a", "b", "c", "label"], axis=1)
+    table.loc[20, "b"] = "outcome"
+    with pytest.raises(InputError, match="unknown column 'outcome'"):
+        saved(table, target="outcome")
+
+
 def test_a_header_is_not_read_as_data(noise, saved):
     with pytest.raises(InputError, match="Remove `header: false`"):
         saved(noise(), target=3, header=False)

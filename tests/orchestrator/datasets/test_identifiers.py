@@ -77,7 +77,7 @@ def test_ids_that_start_again_in_the_test_file_are_set_aside(name, noise, saved)
 def test_the_test_file_needs_the_features_but_not_the_ids(noise, saved):
     noise(seed=1).to_csv("test.csv", index=False)
     assert saved(noise(id=COUNT), test="test.csv").X.shape == (400, 2)
-    with pytest.raises(InputError, match="test file: unknown column 'w'"):
+    with pytest.raises(InputError, match="test file has no column 'w'"):
         saved(noise(w=COUNT % 3), test="test.csv")
 
 

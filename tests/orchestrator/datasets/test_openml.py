@@ -53,6 +53,7 @@ class Api(BaseHTTPRequestHandler):
             body = xml(
                 "data_set_description", id=number, name=f"set{number}", version=1, description="d",
                 format="Sparse_ARFF" if number == "2" else "ARFF", url=f"{server.url}/file/{number}",
+                parquet_url=f"{server.url}/bucket/8.pq" if number == "8" else None,
                 default_target_attribute=None if number == "3" else "class",
                 md5_checksum=hashlib.md5(body.encode()).hexdigest(),
             )  # fmt: skip
@@ -90,6 +91,8 @@ class Api(BaseHTTPRequestHandler):
         self.send_response(status)
         self.end_headers()
         self.wfile.write(body.encode())
+
+    do_HEAD = do_GET
 
     def log_message(self, *arguments):
         pass
@@ -181,6 +184,13 @@ def test_a_stalled_server_times_out_and_fails_that_dataset_alone(server, monkeyp
     server.stalls = {("file", "1")}
     problem = sources("openml:1")[0].unavailable
     assert (problem.status, "timed out" in str(problem)) == ("failed", True)
+
+
+def test_a_stalled_store_of_parquet_files_gives_way_to_the_arff_file(server, monkeypatch):
+    monkeypatch.setattr(openml_requests, "STALL_S", 0.1)
+    server.stalls = {("bucket", "8.pq")}
+    assert sources("openml:8")[0].data.classes == ("None", "b")
+    assert sum(path.startswith("/bucket") for path in server.requests) == 4
 
 
 def test_a_suite_is_listed_though_every_third_request_fails(server):
