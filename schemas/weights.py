@@ -3,7 +3,7 @@
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from tabsweep.schemas.errors import InputError
+from tabsweep.schemas.errors import InputError, Skip
 
 MINI_DESCRIPTION = "tabsweep's embedded mini model (not TabPFN's published weights)"
 
@@ -16,6 +16,15 @@ class Limits:
     features: int | None = None
     rows: int | None = None
     """Of the context."""
+
+    def check(self, model: str, classes: int, features: int, rows: int) -> None:
+        for noun, size, limit in (
+            ("classes", classes, self.classes),
+            ("features", features, self.features),
+            ("context rows", rows, self.rows),
+        ):
+            if limit is not None and size > limit:
+                raise Skip(f"{model} takes at most {limit:,} {noun}, and this has {size:,}")
 
     def __and__(self, other: "Limits") -> "Limits":
         """The tighter of each pair."""

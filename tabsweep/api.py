@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from tabsweep.orchestrator import driver
+from tabsweep.orchestrator.datasets.frames import is_frame
 from tabsweep.orchestrator.observer import Observer, Silent
 from tabsweep.orchestrator.planning.job_file import JobFile, job_from_tree, load_job
 from tabsweep.orchestrator.preparation import Options
@@ -93,19 +94,17 @@ def run(
 
 
 def _from_mapping(job: Mapping[str, Any], settings: Sequence[str]) -> JobFile:
-    frames: dict[str, pd.DataFrame] = {}
+    frames: dict[str, Any] = {}
 
     def with_frames_named(node: Any) -> Any:
-        if isinstance(node, pd.DataFrame):
+        if is_frame(node):
             name = next((name for name, frame in frames.items() if frame is node), None)
             name = name or f"dataframe{len(frames) + 1 if frames else ''}"
             frames[name] = node
             return name
         if isinstance(node, Mapping):
             return {
-                "path"
-                if key == "data" and isinstance(value, pd.DataFrame)
-                else key: with_frames_named(value)
+                "path" if key == "data" and is_frame(value) else key: with_frames_named(value)
                 for key, value in node.items()
             }
         return list(map(with_frames_named, node)) if isinstance(node, list | tuple) else node

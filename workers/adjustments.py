@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from tabsweep.schemas.result import Floats, Integers
+from tabsweep.schemas.task import Component
 from tabsweep.workers.registry import adjustment
 
 EM_TOLERANCE = 1e-8
@@ -31,6 +32,12 @@ class HeldOut(NamedTuple):
 
     proba: Floats
     y: Integers
+
+
+def estimates_test_mix(adjustment: Component) -> bool:
+    """Whether it is a built-in that needs many queries at once, to estimate their class mix."""
+    pools = adjustment.name in ("distpfn", "distpfn-t", "em", "em-bcts", "bbse")
+    return pools and not adjustment.parameters.get("per_row")
 
 
 def _ratio(numerator: Floats, denominator: Floats) -> Floats:

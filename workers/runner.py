@@ -61,7 +61,7 @@ class Runner:
         self._split = lru_cache(maxsize=1)(self._new_split)
         self.get_checkpoint, self.device, self.timeout_s = get_checkpoint, device, timeout_s
         # Each loaded model, or why it would not load.
-        self.models: dict[str, Model | str] = {}
+        self.models: dict[str, Model | ComponentError] = {}
         gpu = os.environ.get("CUDA_VISIBLE_DEVICES")
         self.name = f"{socket.gethostname()}:{os.getpid()}" + (f":gpu{gpu}" if gpu else "")
 
@@ -85,12 +85,12 @@ class Runner:
             ):
                 self.models[component.digest] = load_model(component, path, self.device)
         except ComponentError as error:
-            self.models[component.digest] = str(error)
+            self.models[component.digest] = error
 
     def model(self, component: Component) -> Model:
         self.load(component)
-        if isinstance(loaded := self.models[component.digest], str):
-            raise ComponentError(loaded)
+        if isinstance(loaded := self.models[component.digest], ComponentError):
+            raise ComponentError(str(loaded)) from loaded.__cause__
         return loaded
 
     def _task(self, cell: Cell, seeds: TaskSeeds) -> Task:

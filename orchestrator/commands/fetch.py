@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tabsweep.orchestrator.datasets.catalog import default_data_dir
 from tabsweep.orchestrator.datasets.directory import DataDirectory
+from tabsweep.orchestrator.datasets.openml_requests import Unsuitable
 from tabsweep.orchestrator.planning.job_file import JobFile
 from tabsweep.orchestrator.preparation import Options, prepare
 from tabsweep.schemas.errors import InputError, TabsweepError
@@ -26,8 +27,7 @@ def fetch(file: JobFile, options: Options) -> str:
         if not (copy.exists() and checksum(copy) == weights.sha256):
             copy.parent.mkdir(parents=True, exist_ok=True)
             Path(shutil.copyfile(weights.path, copy.with_suffix(".draft"))).replace(copy)
-    if problems := [str(one.unavailable) for one in plan.sources.values() if one.unavailable]:
+    absent = [source.unavailable for source in plan.sources.values() if source.unavailable]
+    if problems := [str(problem) for problem in absent if not isinstance(problem, Unsuitable)]:
         raise TabsweepError("\n".join([*problems, "The rest is saved. Run this again later."]))
-    return (
-        f"{len(plan.sources)} datasets and {len(published)} checkpoints are ready ({target.path})."
-    )
+    return f"{len(plan.sources) - len(absent)} datasets and {len(published)} checkpoints are ready ({target.path})."

@@ -17,7 +17,7 @@ from tabsweep.orchestrator.store.reader import read, records
 from tabsweep.schemas.errors import InputError
 from tabsweep.schemas.task import TaskSeeds
 from tabsweep.workers.metrics import standard_metrics
-from tabsweep.workers.process import dedicate
+from tabsweep.workers.process import borrowed
 from tabsweep.workers.runner import Runner
 
 # They bear on no task's output, and may name files that are not here.
@@ -40,10 +40,11 @@ def replay(task_id: str, path: Path, options: Options, folder: Path | None) -> d
     plan, planned = _planned_again(
         holders, [folder] if folder else [path.parent, Path.cwd()], options
     )
-    dedicate(plan.job.resources.cpus_per_actor)
     runner = Runner(plan.data.__getitem__, plan.job.resources.device)
     seeds = TaskSeeds(task["seed"], task["split_seed"], task["model_seed"])
-    prediction, facts = runner.predict(planned.cell, seeds)
+    runner.load(planned.cell.model)
+    with borrowed(plan.job.resources.cpus_per_actor):
+        prediction, facts = runner.predict(planned.cell, seeds)
     positive = planned.scorings[0].positive
     levels, measured = planned.levels(planned.scorings[0]), asdict(facts)
     del levels["adjustment"]

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from tabsweep.orchestrator.datasets import levels, numbers
 from tabsweep.orchestrator.datasets.column_kinds import CodingOptions
+from tabsweep.orchestrator.datasets.frames import raw_table
 from tabsweep.orchestrator.datasets.missing import without
 from tabsweep.orchestrator.datasets.raw_table import (
     Column,
@@ -45,6 +46,12 @@ def read_labels(table: RawTable, target: str, options: CodingOptions, training_r
         _check_test_classes(table, text, options, training_rows)
     classes = levels.sorted_levels(text)
     return Labels(classes, levels.positions(text, classes))
+
+
+def class_names(classes: np.ndarray) -> list[str]:
+    """These values of a target, as a sweep of a frame that held them would write them."""
+    [column] = raw_table(classes[:, None]).columns.values()
+    return as_text(column).to_pylist()
 
 
 def _without_missing(table: RawTable, column: Column, options: CodingOptions) -> Column:

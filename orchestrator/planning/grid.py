@@ -183,11 +183,5 @@ def _check_runnable(planned: PlannedCell, data: Dataset, n_train: int | None) ->
             raise Skip(f"{part.label} takes a target of {takes}, and this one is of {kind}")
     check_size(cell.k, n_train or len(data.y))
     features = encoded_width(data.levels) if cell.preprocessing == "onehot" else len(data.levels)
-    limits = cell.model.limits
-    for noun, size, limit in (
-        ("classes", data.n_classes_present, limits.classes),
-        ("features", features, limits.features),
-        ("context rows", cell.k or n_train or 0, limits.rows),
-    ):
-        if limit is not None and size > limit:
-            raise Skip(f"{cell.model.label} takes at most {limit:,} {noun}, and this has {size:,}")
+    rows = cell.k or n_train or 0
+    cell.model.limits.check(cell.model.label, data.n_classes_present, features, rows)

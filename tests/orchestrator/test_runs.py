@@ -1,5 +1,7 @@
 """Whole runs, in this process."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import duckdb
@@ -14,7 +16,7 @@ import tabsweep
 from tabsweep.schemas.identity import checksum
 from tabsweep.workers.models.weights import tabpfn as weights
 from tests.support.checkpoints import tabicl_checkpoint
-from tests.support.helpers import STEADY, computed, run, write
+from tests.support.helpers import STEADY, computed, run, write, write_job
 from tests.support.plugins import FAULTY
 
 
@@ -185,3 +187,44 @@ def test_the_neural_baselines_each_finish_a_task():
         models=[{"name": name, "epochs": 20} for name in names], k=["full"], seeds=[0]
     ).results
     assert rows.status.tolist() == ["done"] * 5, rows.error.dropna().tolist()
+
+
+def test_max_rows_caps_the_training_rows_and_scores_all_of_a_test_file():
+    table = load_breast_cancer(as_frame=True).frame
+    table[:369].to_csv("train.csv", index=False)
+    table[369:].to_csv("test.csv", index=False)
+    dataset = {"path": "train.csv", "test": "test.csv", "target": "target"}
+    [row] = run(datasets=[dataset], max_rows=60, seeds=[0]).results.itertuples()
+    assert (row.n_train, row.n_test) == (60, 200)
+
+
+def test_a_class_that_max_rows_leaves_out_is_not_missing_from_any_context():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=2000), "y": ["rare", *rng.choice(["a", "b"], 1999)]})
+    found = run(datasets=[{"data": frame, "target": "y"}], max_rows=50, methods=["stratified"])
+    assert 0 not in set(found.sql("FROM contexts").row_id)
+    assert found.results.classes_missing.tolist() == [0, 0]
+
+
+def test_results_count_the_test_rows_that_have_a_twin_in_training():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"x": rng.normal(size=60), "z": [np.nan, 1.5] * 30, "y": rng.integers(2, size=60)}
+    )
+    frame = frame.sample(100, replace=True, random_state=0).reset_index(drop=True)
+    found = run(datasets=[{"data": frame, "target": "y"}], seeds=[0])
+    test = found.sql("FROM predictions").row_id
+    assert 0 < found.results.n_twins[0] == frame.x[test].isin(frame.x.drop(test)).sum() < 20
+
+
+def test_a_constant_prediction_is_flagged():
+    flags = run(models=["prior", "logreg"], seeds=[0]).results.set_index("model").flag
+    assert (flags["prior"], pd.isna(flags["logreg"])) == ("constant prediction", True)
+
+
+def test_a_run_in_this_process_never_imports_ray():
+    job = write_job()
+    code = (
+        f"import sys, tabsweep; tabsweep.run({job!r}, in_process=True); print('ray' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

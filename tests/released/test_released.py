@@ -4,8 +4,12 @@ The expected values are that release's own: plain DuckDB reads them through the 
 left in `folded.duckdb`. `journal.duckdb` holds the same rows, most of them still in its journal.
 """
 
+import json
 import shutil
+import subprocess
+import sys
 import tarfile
+import textwrap
 from pathlib import Path
 
 import duckdb
@@ -14,8 +18,14 @@ import pandas as pd
 import pytest
 
 import tabsweep
+from tabsweep.orchestrator import driver
+from tabsweep.orchestrator.commands.merge import merge
+from tabsweep.orchestrator.commands.replay import replay
 from tabsweep.orchestrator.planning.job_file import load_job
 from tabsweep.orchestrator.preparation import Options, prepare
+from tabsweep.orchestrator.store.opening import open_store
+from tabsweep.orchestrator.store.reader import read
+from tests.support.helpers import command
 
 HERE = Path(__file__).parent
 JOB = "every-kind"
@@ -83,3 +93,100 @@ def test_scores_are_the_released_ones(released, fresh):
     before = released(query)
     assert np.isfinite(before.value).sum() > 1_500
     pd.testing.assert_frame_equal(fresh.sql(query), before, atol=1e-5)
+
+
+VIEWS = "results planned scores contexts predictions stability estimates claims datasets classes provenance"
+
+
+def content_of(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def assert_is_whole(db, released, views=VIEWS):
+    """Each view has the released columns, first and in their order, with the released rows."""
+    with read(Path(db)) as database:
+        for view in views.split():
+            before = released(f"FROM {view} ORDER BY ALL")
+            names = [name for name, *_ in database.execute(f"DESCRIBE {view}").fetchall()]
+            assert names[: len(before.columns)] == list(before.columns)
+            columns = ", ".join(f'"{name}"' for name in before.columns)
+            now = database.execute(f"SELECT {columns} FROM {view} ORDER BY ALL").df()
+            pd.testing.assert_frame_equal(now, before, obj=view)
+
+
+def format_of(db):
+    with duckdb.connect(db, read_only=True) as plain:
+        return plain.execute("SELECT version FROM store_format").fetchone()[0]
+
+
+@pytest.mark.parametrize("db", ["folded.duckdb", "journal.duckdb"])
+def test_format_1_opens_whole_is_unchanged_by_reading_and_is_whole_once_migrated(released, db):
+    before = content_of(unpack(Path.cwd()))
+    assert_is_whole(db, released)
+    assert "every-kind" in command("jobs", "--db", db).stdout
+    assert (
+        json.loads(command("plan", "every_kind.yaml", "--no-probe", "--json", "--db", db).stdout)[
+            "stored"
+        ]
+        > 60
+    )
+    [(task,)] = released("SELECT min(task_id) FROM results WHERE sweep = 'ordinal'").to_numpy()
+    assert (
+        replay(task, Path(db).resolve(), Options(), None)["largest_difference_from_stored"] < 1e-9
+    )
+    assert content_of(Path.cwd()) == before
+    with open_store(Path(db)):
+        pass
+    assert format_of(db) == 2
+    assert_is_whole(db, released)
+
+
+def test_format_1_gives_a_report_and_merges_into_a_new_file(released):
+    unpack(Path.cwd())
+    assert (
+        "More rows are more accurate"
+        in tabsweep.load("journal.duckdb").report("r.html").read_text()
+    )
+    merge([Path("journal.duckdb"), Path("folded.duckdb")], Path("new.duckdb"))
+    assert_is_whole(
+        "new.duckdb", released, "results scores contexts predictions datasets provenance"
+    )
+    assert tabsweep.load("new.duckdb").claims.name.tolist() == released("FROM claims").name.tolist()
+
+
+def test_a_run_on_format_1_computes_only_the_tasks_of_mended_components(released):
+    unpack(Path.cwd())
+    summary = driver.run(
+        load_job(Path("every_kind.yaml")), Path("journal.duckdb"), Options(in_process=True)
+    )
+    assert summary.computed == released(f"SELECT count(*) AS n FROM results WHERE {MENDED}").n[0]
+    command("jobs", "restore", JOB, 1, "--db", "journal.duckdb")
+    assert_is_whole("journal.duckdb", released, "results scores")
+
+
+INTERRUPTIONS = {
+    "a kill": """
+        from tabsweep.orchestrator.store import writer
+        writer.Store._insert = lambda *arguments: os._exit(9)  # After the migration's statements.
+    """,
+    "a full disk": "resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))",
+}
+
+
+@pytest.mark.parametrize("interruption", INTERRUPTIONS)
+def test_a_migration_that_is_interrupted_loses_nothing(released, interruption):
+    unpack(Path.cwd())
+    code = [
+        "import os, pathlib, resource",
+        "from tabsweep.orchestrator.store.opening import open_store",
+        textwrap.dedent(INTERRUPTIONS[interruption]),
+        "with open_store(pathlib.Path('journal.duckdb')): pass",
+    ]
+    done = subprocess.run([sys.executable, "-c", "\n".join(code)], capture_output=True, text=True)
+    assert done.returncode == 9 or "Free some space" in done.stderr, done.stderr
+    assert format_of("journal.duckdb") == 1
+    assert_is_whole("journal.duckdb", released, "results claims")
+    with open_store(Path("journal.duckdb")):
+        pass
+    assert format_of("journal.duckdb") == 2
+    assert_is_whole("journal.duckdb", released, "results claims")
