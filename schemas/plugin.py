@@ -4,9 +4,34 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class PluginFiles:
-    """A plugin's source and the local modules that it imports, so that it can travel."""
+class ModuleFile:
+    """One module that a plugin may import. A namespace package has neither text nor checksum."""
 
-    root: str
+    path: str
+    """Where it was found: its file, or the first folder of a namespace package."""
+    is_package: bool = False
+    text: str | None = None
+    checksum: str | None = None
+    """Of a compiled module, which does not travel."""
+
+    @property
+    def is_namespace(self) -> bool:
+        return self.text is None and self.checksum is None
+
+    def relative_path(self, name: str) -> str:
+        """Where the module `name` lies below a folder of the import path."""
+        stem = name.replace(".", "/")
+        if self.is_namespace:
+            return stem
+        return f"{stem}/__init__.py" if self.is_package else f"{stem}.py"
+
+
+@dataclass(frozen=True)
+class PluginFiles:
+    """A plugin's source and all that it imports and is not installed, so that it can travel."""
+
     entry: str
-    files: dict[str, str]
+    """The name of the module that the job names."""
+    modules: dict[str, ModuleFile]
+    libraries: frozenset[str] = frozenset()
+    """The installed modules that it imports, which it shares with the rest of the process."""
