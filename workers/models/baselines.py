@@ -12,6 +12,9 @@ from tabsweep.workers.registry import model
 
 Trials = Annotated[int, Field(ge=0, le=1000)]
 SKLEARN = ("scikit-learn",)
+# Smaller contexts than these get settings of their own. Larger ones get the library's.
+SVM_FOLDS_FROM_ROWS = 64
+LIGHTGBM_DEFAULTS_FROM_ROWS = 80
 
 
 def _log_uniform(low: float, high: float) -> Any:
@@ -41,15 +44,17 @@ def logreg(C: Annotated[float, Field(gt=0)] = 1.0, search: Trials = 0) -> Model:
     )
 
 
-@model("svm", libraries=SKLEARN)
+@model("svm", version=2, libraries=SKLEARN)
 def svm(search: Trials = 0) -> Model:
     """A support vector machine with a Gaussian kernel, and Platt's probabilities."""
     from sklearn.calibration import CalibratedClassifierCV
     from sklearn.svm import SVC
 
     def make(request: Request) -> Any:
-        folds = min(5, np.bincount(request.y).min())
-        # A class of one row cannot be held out, so calibrate on the context itself.
+        # Tiny folds' scores can run against the labels, and the sigmoid then reverses the ranking.
+        is_small = len(request.y) < SVM_FOLDS_FROM_ROWS
+        folds = 1 if is_small else min(5, np.bincount(request.y).min())
+        # Then, and if a class has only one row to hold out, calibrate on the context itself.
         everything = np.arange(len(request.y))
         splits = int(folds) if folds > 1 else [(everything, everything)]
         return CalibratedClassifierCV(SVC(), cv=splits, ensemble=bool(folds < 2))
@@ -101,21 +106,34 @@ def random_forest(search: Trials = 0) -> Model:
     return EstimatorModel(lambda request: RandomForestClassifier(), lambda request: space, search)
 
 
-@model("lightgbm", libraries=("lightgbm",))
+@model("lightgbm", version=2, libraries=("lightgbm",))
 def lightgbm(search: Trials = 0) -> Model:
     """LightGBM's gradient-boosted trees."""
     from lightgbm import LGBMClassifier
 
-    space = {
-        "n_estimators": [50, 100, 200, 400],
-        "learning_rate": _log_uniform(0.01, 0.3),
-        "num_leaves": [7, 15, 31, 63],
-        "min_child_samples": [2, 5, 10, 20],
-        "colsample_bytree": [0.5, 0.75, 1.0],
-    }
-    return EstimatorModel(
-        lambda request: LGBMClassifier(n_jobs=1, verbose=-1), lambda request: space, search
-    )
+    def make(request: Request) -> Any:
+        classifier = LGBMClassifier(n_jobs=1, verbose=-1)
+        share = len(request.y) / LIGHTGBM_DEFAULTS_FROM_ROWS
+        if share < 1:
+            # With 20 rows to a leaf it cannot split 39. And 100 trees would be sure of their noise.
+            classifier.set_params(
+                min_child_samples=max(1, int(share * classifier.min_child_samples)),
+                n_estimators=int(share * classifier.n_estimators),
+                min_data_in_bin=1,
+            )
+        return classifier
+
+    def space(request: Request) -> dict[str, Any]:
+        largest_leaf = make(request).min_child_samples
+        return {
+            "n_estimators": [50, 100, 200, 400],
+            "learning_rate": _log_uniform(0.01, 0.3),
+            "num_leaves": [7, 15, 31, 63],
+            "min_child_samples": sorted({min(rows, largest_leaf) for rows in (2, 5, 10, 20)}),
+            "colsample_bytree": [0.5, 0.75, 1.0],
+        }
+
+    return EstimatorModel(make, space, search)
 
 
 @model("catboost", libraries=("catboost",), extra="catboost")
