@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import psutil
-from ray._private import node, utils
+from ray._private import node, services, utils
 
 REGISTRATION_S = 30
 # The methods that we replace or call, each with the arguments that we count on.
@@ -62,6 +62,13 @@ class _Head(node.Node):
         super().kill_all_processes(check_alive=False)
 
 
+class _Detached(services.ConsolePopen):
+    """Out of reach of a SIGTERM to our group: `ray.init` would wait a minute for a dead head."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options, start_new_session=True)
+
+
 @contextmanager
 def lean_head() -> Iterator[None]:
     """`ray.init` has no options for any of this, so within the block it is handed our parts.
@@ -70,13 +77,14 @@ def lean_head() -> Iterator[None]:
     """
     for name, arguments in _METHODS.items():
         inspect.signature(getattr(node.Node, name)).bind("self", **arguments)
-    usual = node.Node, utils.get_dashboard_dependency_error
+    usual = node.Node, services.ConsolePopen, utils.get_dashboard_dependency_error
     # Told that the dashboard's libraries are missing, Ray starts an agent without web servers.
-    node.Node, utils.get_dashboard_dependency_error = _Head, ImportError
+    utils.get_dashboard_dependency_error = ImportError
+    node.Node, services.ConsolePopen = _Head, _Detached
     _Head.was_started = False
     try:
         yield
     finally:
-        node.Node, utils.get_dashboard_dependency_error = usual
+        node.Node, services.ConsolePopen, utils.get_dashboard_dependency_error = usual
     if not _Head.was_started:
         raise RuntimeError("ray.init no longer starts its processes through Node")

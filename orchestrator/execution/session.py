@@ -86,7 +86,8 @@ def _signals_held() -> Iterator[None]:
         repeat.start()
 
     def install_others(number: int, handler: Any) -> Any:
-        return signal.getsignal(number) if number in STOP_SIGNALS else install(number, handler)
+        is_held = signal.getsignal(number) is hold
+        return hold if is_held else install(number, handler)
 
     for number, handler in handlers.items():
         if handler not in (signal.SIG_IGN, None):
@@ -226,8 +227,13 @@ def ray_session(address: str | None = None) -> Iterator[Session]:
                 raise InputError(f"cannot join a Ray cluster at {address}: {error}") from None
             yield Session()
     else:
-        with _uninterrupted(_local_ray()) as environment:
-            yield Session(environment, is_ours=True)
+        own_home = {"HOME": str(Path.home())}
+        with (
+            _uninterrupted(loopback_only()) as folder,
+            _uninterrupted(_local_ray(folder)),
+            _environment(own_home),
+        ):
+            yield Session(own_home, is_ours=True)
 
 
 def _lazy_install() -> dict[str, Any] | None:
@@ -244,14 +250,12 @@ def _lazy_install() -> dict[str, Any] | None:
 
 
 @contextmanager
-def _local_ray() -> Iterator[dict[str, str]]:
-    own_home = {"HOME": str(Path.home())}
-    with loopback_only() as folder, _environment(_NO_REPORTING), ExitStack() as running:
+def _local_ray(folder: Path) -> Iterator[None]:
+    with _environment(_NO_REPORTING), ExitStack() as running:
         # Without the second, Ray's agents write their titles over the mark.
         with _environment({janitor.MARK: str(folder), "SPT_NOENV": "1"}):
             _start_head(folder, running)
-        with _environment(own_home):
-            yield own_home
+        yield
 
 
 def _start_head(folder: Path, running: ExitStack) -> None:
