@@ -11,6 +11,7 @@ import importlib
 import importlib.util
 import inspect
 import os
+import re
 import shutil
 import sys
 import sysconfig
@@ -162,7 +163,9 @@ class _Space:
             spec.submodule_search_locations = [str(path)]
             return spec
         # A traceback must show the lines that ran, even if the file has been edited since.
-        shown = path if _holds(path, file.text) else self._copy(name)
+        # And Numba's cache beside the real file would outlive an edit to any other module.
+        is_cached = "numba" in self.plugin.libraries and re.search(r"\bcache\W*[=:]", file.text)
+        shown = path if _holds(path, file.text) and not is_cached else self._copy(name)
         loader = _HashedSource(full_name, str(path), file.text, str(shown))
         spec = ModuleSpec(full_name, loader, origin=str(path))
         spec.has_location = True

@@ -362,3 +362,10 @@ def test_classes_work_with_dataclasses_pickle_clone_and_pydantic():
     assert model.mode.name == "FAST"
     assert pickle.loads(pickle.dumps(model)) == clone(model) == model
     assert "mode: Mode" in inspect.getsource(type(model))
+
+
+def test_numbas_cache_does_not_outlive_an_edit_to_another_module():
+    write("job/mine.py", "import numba\nfrom helper import V\n@numba.njit(cache=True)\ndef f(): return V")  # fmt: skip
+    for value in (1, 2):
+        write("job/helper.py", f"V = {value}")
+        assert target()() == value
