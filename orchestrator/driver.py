@@ -48,7 +48,8 @@ def run(file: JobFile, path: Path, options: Options, executor: Executor | None =
     stale = recomputing.stale_parts(plan, options.recompute)
     source = ledger.JobSource(file.folder, options.data_dir, published)
     with open_store(path) as store, file.explaining():
-        before = revisions.shown(store, plan.job.name)
+        history = revisions.stored_history(store, plan.job.name)
+        before = history[-1] if history else None
         store.append([_run_record(plan, store)])
         sharing = recomputing.forget(stale, plan, store, options.observer)
         with executor_for(options) as own:
@@ -56,11 +57,11 @@ def run(file: JobFile, path: Path, options: Options, executor: Executor | None =
             computed = 0
             if adaptive.designs(plan):
                 pilot = adaptive.pilot_plan(plan)
-                ledger.record(pilot, source, store)
+                history = [*history, ledger.record(pilot, source, history, store)]
                 computed += _complete(pilot, store, executor, options)
                 plan, saved = adaptive.final_plan(plan, ledger.pilot_sds(plan, store))
                 options.observer.say(adaptive.account(saved))
-            revision = ledger.record(plan, source, store)
+            revision = ledger.record(plan, source, history, store)
             _mention_hidden_results(before, revision, store, options)
             computed += _complete(plan, store, executor, options)
         for job in dict.fromkeys([plan.job.name, *sharing]):

@@ -10,6 +10,7 @@ from tabsweep.orchestrator.store import editing
 from tabsweep.orchestrator.store.writer import Store
 from tabsweep.schemas.errors import InputError, unknown
 from tabsweep.schemas.task import Component
+from tabsweep.workers import registry
 
 
 class Stale(NamedTuple):
@@ -51,6 +52,7 @@ def forget(stale: Stale, plan: Plan, store: Store, observer: Observer) -> list[s
     """Returns the jobs that held some of those results."""
     if not (stale.cells or stale.scores):
         return []
+    registry.forget_plugins()
     jobs = editing.forget_results(store, plan, stale.cells, stale.scores)
     if others := [job for job in jobs if job != plan.job.name]:
         observer.say(

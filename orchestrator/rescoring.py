@@ -8,6 +8,7 @@ import numpy as np
 
 from tabsweep.orchestrator.execution.executor import Executor, Work
 from tabsweep.orchestrator.planning.plan import Plan
+from tabsweep.orchestrator.store.layout import script
 from tabsweep.orchestrator.store.outputs import Unscored, unscored_outputs
 from tabsweep.orchestrator.store.writer import Store
 from tabsweep.schemas.pending import PENDING_TASK, Assignment
@@ -30,7 +31,7 @@ def _rescore(plan: Plan, store: Store, executor: Executor) -> None:
     runner = Runner(plan.data.__getitem__)
     scorings = {scoring.key: scoring for planned in plan.cells for scoring in planned.scorings}
     has_plugins = any(scoring.runs_plugins for scoring in scorings.values())
-    with store.read(plan.job.name) as database:
+    with store.read(plan.job.name, script("unscored")) as database:
         lacking = unscored_outputs(database, store.run_id)
         for tasks in rounds(lacking, PLUGIN_ROUND_BYTES if has_plugins else ROUND_BYTES):
             outcomes, for_plugins = Outcomes(), []

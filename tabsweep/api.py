@@ -18,7 +18,11 @@ from tabsweep.terminal import Terminal
 
 
 def _view(name: str, order: str = "") -> property:
-    return property(lambda self: self.sql(f"FROM {name} {order}"), doc=f"The `{name}` view.")
+    def rows(self: "Results") -> pd.DataFrame:
+        with read(self.db, self.job, for_sql=name) as database:
+            return database.execute(f"FROM {name} {order}").df()
+
+    return property(rows, doc=f"The `{name}` view.")
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class Results:
 
 
 def load(db: str | Path = DEFAULT_DB, job: str | None = None) -> Results:
-    with read(Path(db)):
+    with read(Path(db), job, for_sql="plans"):
         return Results(Path(db).resolve(), job)
 
 
@@ -84,7 +88,7 @@ def run(
         observer=observer,
     )
     driver.run(file, path, options)
-    with read(path, file.job.name) as database:
+    with read(path, file.job.name, for_sql="results") as database:
         [(failed,)] = database.execute(
             "SELECT count(*) FROM results WHERE status = 'failed'"
         ).fetchall()

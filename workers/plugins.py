@@ -42,6 +42,11 @@ def import_target(name: str, plugin: PluginFiles | None) -> Callable[..., Any]:
     return reduce(getattr, attribute.split("."), module)
 
 
+def forget_imported() -> None:
+    for name in [name for name in sys.modules if name.partition(".")[0] in _spaces]:
+        del sys.modules[name]
+
+
 def is_library_path(path: Path) -> bool:
     return any(part in ("site-packages", "dist-packages") for part in path.parts) or (
         path.is_relative_to(sysconfig.get_path("stdlib"))

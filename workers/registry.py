@@ -16,7 +16,7 @@ from tabsweep.schemas.plugin import PluginFiles
 from tabsweep.schemas.task import Component
 from tabsweep.schemas.weights import Limits, Weights, WeightsSearch
 from tabsweep.workers.parameters import checked_parameters, settable
-from tabsweep.workers.plugins import import_target
+from tabsweep.workers.plugins import forget_imported, import_target
 
 FindWeights = Callable[[Mapping[str, Any], WeightsSearch], Weights | Path | str]
 Offers = Mapping[str, Callable[[], Any]]
@@ -147,7 +147,7 @@ def find(kind: str, name: str, plugin: PluginFiles | None = None) -> Entry:
     return _built_ins[kind][name]
 
 
-_bound: dict[tuple[str, str], tuple[Callable[..., Any], dict[str, Any]]] = {}
+_bound: dict[tuple[str, str, str | None], tuple[Callable[..., Any], dict[str, Any]]] = {}
 
 
 def _with_parameters(component: Component) -> tuple[Callable[..., Any], dict[str, Any]]:
@@ -159,9 +159,17 @@ def _with_parameters(component: Component) -> tuple[Callable[..., Any], dict[str
     return entry.function, {name: checked[name] for name in given}
 
 
+def forget_plugins() -> None:
+    """So that each is imported again, and reads any data files anew."""
+    _bound.clear()
+    forget_imported()
+
+
 def call(component: Component, *arguments: Any, offers: Offers | None = None) -> Any:
     """Call a component, making only the offers that it asks for."""
-    key = (component.kind, component.digest)
+    plugin = component.plugin
+    # A copy in another folder has the same digest, but its own `__file__`.
+    key = (component.kind, component.digest, plugin.modules[plugin.entry].path if plugin else None)
     if key not in _bound:
         _bound[key] = _with_parameters(component)
     function, parameters = _bound[key]

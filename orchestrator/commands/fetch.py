@@ -30,4 +30,5 @@ def fetch(file: JobFile, options: Options) -> str:
     absent = [source.unavailable for source in plan.sources.values() if source.unavailable]
     if problems := [str(problem) for problem in absent if not isinstance(problem, Unsuitable)]:
         raise TabsweepError("\n".join([*problems, "The rest is saved. Run this again later."]))
-    return f"{len(plan.sources) - len(absent)} datasets and {len(published)} checkpoints are ready ({target.path})."
+    ready = len(plan.sources) - len(absent)
+    return f"{ready} datasets and {len(published)} checkpoints are ready ({target.path})."

@@ -16,12 +16,10 @@ from tabsweep.schemas.ledger import Revision
 @contextmanager
 def _job_to_change(path: Path, job: str) -> Iterator[tuple[Store, list[Revision]]]:
     # Reading first refuses a missing file or job, without creating or migrating anything.
-    with read(path, job):
+    with read(path, job, for_sql="plans"):
         pass
     with open_store(path) as store:
-        with store.read(job) as database:
-            history = revisions.history(database, job)
-        yield store, history
+        yield store, revisions.stored_history(store, job)
 
 
 def restore(path: Path, job: str, number: int) -> None:

@@ -16,6 +16,7 @@ from tabsweep.orchestrator.rescoring import ROUND_BYTES, rounds
 from tabsweep.orchestrator.store import copying, revisions, uniting
 from tabsweep.orchestrator.store.current import job_of
 from tabsweep.orchestrator.store.database import Connection
+from tabsweep.orchestrator.store.layout import script
 from tabsweep.orchestrator.store.opening import open_store
 from tabsweep.orchestrator.store.outputs import unscored_outputs
 from tabsweep.orchestrator.store.reader import read
@@ -38,7 +39,7 @@ class Merged(NamedTuple):
 def merge(sources: list[Path], target: Path) -> Merged:
     """Adds the sources to the target, which may be new."""
     for source in sources:
-        with read(source):
+        with read(source, for_sql="plans"):
             pass
     with open_store(target) as store:
         before = _count_tasks(store)
@@ -56,7 +57,7 @@ def merge(sources: list[Path], target: Path) -> Merged:
 
 
 def _count_tasks(store: Store) -> int:
-    with store.read() as database:
+    with store.read(for_sql="outputs") as database:
         return database.execute("SELECT count(*) FROM outputs").fetchall()[0][0]
 
 
@@ -67,7 +68,7 @@ def _names_in(database: Connection) -> list[str]:
 
 
 def _job_names(store: Store) -> list[str]:
-    with store.read() as database:
+    with store.read(for_sql="latest_plans") as database:
         return _names_in(database)
 
 
@@ -75,7 +76,7 @@ def _add(source: Path, store: Store) -> list[str]:
     """Returns the names of its jobs."""
     with read(source, memory_mb=store.memory_mb) as theirs:
         their_history = {job: revisions.history(theirs, job) for job in _names_in(theirs)}
-        with store.read() as ours:
+        with store.read(for_sql="plan_cells, plan_datasets") as ours:
             our_history = {job: revisions.history(ours, job) for job in their_history}
             for job, known in our_history.items():
                 if known:
@@ -146,7 +147,7 @@ def _union(ours: Revision | None, theirs: Revision, store: Store) -> Revision:
 def _score(job: str, store: Store) -> int:
     """Scores the outputs that were kept, where it can. Returns how many scores it could not."""
     lacking = 0
-    with store.read(job) as database:
+    with store.read(job, script("unscored")) as database:
         known = {
             scoring.key: scoring
             for revision in revisions.history(database, job)

@@ -17,7 +17,7 @@ def preview(file: JobFile, path: Path, options: Options, may_probe: bool) -> dic
     plan, _ = prepare(file, options, counting=True)
     stored, timings = {}, {}
     if path.exists():
-        with read(path) as database:
+        with read(path, for_sql="plan_tasks, cells, outputs") as database:
             stored, timings = ledger.count_stored(plan, database), stored_timings(database)
     left = {index: len(one.seeds) - stored.get(index, 0) for index, one in enumerate(plan.cells)}
     sweeps: Counter[str] = Counter()

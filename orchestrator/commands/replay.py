@@ -26,7 +26,7 @@ QUESTION_KEYS = ("analyses", "claims", "published", "metrics", "descriptors", "a
 
 def replay(task_id: str, path: Path, options: Options, folder: Path | None) -> dict[str, Any]:
     """Errors are not caught, so that a debugger stops where they are raised."""
-    with read(path) as database:
+    with read(path, for_sql=script("holders_of_task") + " task_outputs") as database:
         holders = records(database, script("holders_of_task"), [task_id])
         if len(matches := {holder["task_id"] for holder in holders}) != 1:
             problem = "more than one task's id starts with" if matches else "no job holds the task"

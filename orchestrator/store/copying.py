@@ -32,7 +32,7 @@ def copy_rows(query: str, source: Connection, table: str, store: Store, **fixed:
 
 def copy_results(theirs: Connection, store: Store) -> None:
     """Where both hold a task, the store's output stays, and gets no score of a different one."""
-    with store.read() as ours:
+    with store.read(for_sql="runs, outputs, task_scores, task_failures") as ours:
         lend("SELECT run_id FROM runs", ours, "our_runs", theirs)
         lend("SELECT task_id, run_id FROM outputs", ours, "our_outputs", theirs)
         lend("SELECT task_id, score_key FROM task_scores", ours, "our_scores", theirs)

@@ -4,6 +4,7 @@ A format only ever gains tables and columns, and one that a file lacks reads as 
 needs no migration, and a writer's is one small transaction, whatever the size of the file.
 """
 
+import re
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -90,6 +91,24 @@ def views() -> str:
         proba_by_row=_by_row("proba"),
         context_features_by_row=_by_row("context_features"),
     )
+
+
+@cache
+def _view_statements() -> dict[str, str]:
+    statements = re.finditer(r"CREATE OR REPLACE VIEW (\w+) .*?;", views(), re.DOTALL)
+    return {statement[1]: statement[0] for statement in statements}
+
+
+def needed_for(sql: str | None) -> tuple[list[str], str]:
+    """The tables that this SQL can reach, and the statements that make its views. None is all."""
+    if sql is None:
+        return list(TABLES), views()
+    words, statements = set(re.findall(r"\w+", sql)), []
+    for name, statement in reversed(_view_statements().items()):
+        if name in words:
+            words.update(re.findall(r"\w+", statement))
+            statements.insert(0, statement)
+    return [table for table in TABLES if table in words], "".join(statements)
 
 
 @cache

@@ -109,11 +109,9 @@ def _measure_records(plan: Plan, plan_id: int) -> list[PlanMeasure]:
     ]
 
 
-def record(plan: Plan, source: JobSource, store: Store) -> Revision:
-    """Make the job show this plan, with the job's analyses and claims."""
+def record(plan: Plan, source: JobSource, known: list[Revision], store: Store) -> Revision:
+    """Make the job show this plan, with its analyses and claims. `known` is its history."""
     job, plan_digest = plan.job, plan.digest()
-    with store.read() as database:
-        known = revisions.history(database, job.name)
     plan_id = next((one.plan_id for one in known if one.digest == plan_digest), None)
     if plan_id is None:
         plan_id = store.new_id()
@@ -138,7 +136,7 @@ def pending(plan: Plan, store: Store) -> tuple[dict[int, Assignment], PendingTas
     """The tasks that have no output yet, and what is wanted of them."""
 
     def ask() -> dict[str, Any]:
-        with store.read(plan.job.name) as database:
+        with store.read(plan.job.name, script("pending")) as database:
             return database.execute(script("pending")).fetchnumpy()
 
     columns = store.with_enough_memory(ask)

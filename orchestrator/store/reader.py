@@ -55,10 +55,13 @@ def read(
     path: Path,
     job: str | None = None,
     memory_mb: int | None = None,
+    *,
+    for_sql: str | None = None,
     damaged: Collection[Path] | None = None,
 ) -> Iterator[Connection]:
-    """A snapshot with all the views, of one job or of all.
+    """A snapshot with the views, of one job or of all.
 
+    Making every view takes longer than most queries, so `for_sql` gets just those that it names.
     Parts of the journal that are `damaged` are passed over. Unless told which, it checks them all.
     """
     if not path.is_file():
@@ -68,8 +71,11 @@ def read(
         parts = unfolded_parts(path, database, tables)
         damaged = _find_damage(path, parts, database) if damaged is None else damaged
         parts = [part for part in parts if part.path not in damaged]
-        _define_tables(database, tables, parts, job)
-        database.execute(layout.views())
+        sources = _sources(tables, parts)
+        wanted, views = layout.needed_for(for_sql)
+        _define_tables(database, sources, [table for table in wanted if table != "plans"])
+        _define_plans(database, sources, job)
+        database.execute(views)
         # So that the journal stays readable if a caller shuts off access to other files.
         database.execute(f"SET allowed_directories = [{literal(journal_of(path))}]")
         yield database
@@ -100,31 +106,36 @@ def _find_damage(path: Path, parts: list[journal.Part], database: Connection) ->
     return damaged
 
 
-def _define_tables(
-    database: Connection, tables: set[str], parts: list[journal.Part], job: str | None
-) -> None:
-    """Each table is a view of its rows in the file and in the journal."""
+def _sources(tables: set[str], parts: list[journal.Part]) -> dict[str, list[str]]:
+    """Where each table's rows are: in the file, in the journal, in both or in neither."""
     sources = {table: [f"store.{table}"] if table in tables else [] for table in layout.TABLES}
     for table in {part.table for part in parts}:
         sources[table].append(journal.as_source(part for part in parts if part.table == table))
-    queries = {table: layout.with_every_column(table, own) for table, own in sources.items()}
-    entries = queries.pop("plans")
-    database.execute(
-        "".join(f"CREATE VIEW {table} AS {query};" for table, query in queries.items())
-    )
-    jobs = dict(
-        database.execute(f"SELECT job, count(entry_id) FROM ({entries}) GROUP BY job").fetchall()
-    )
+    return sources
+
+
+def _define_tables(database: Connection, sources: dict[str, list[str]], tables: list[str]) -> None:
+    for table in tables:
+        rows = layout.with_every_column(table, sources[table])
+        database.execute(f"CREATE OR REPLACE VIEW {table} AS {rows}")
+
+
+def _define_plans(database: Connection, sources: dict[str, list[str]], job: str | None) -> None:
+    """Every view of jobs starts from `plans`, so this is where one job is picked out."""
+    entries = layout.with_every_column("plans", sources["plans"])
+    counts = database.execute(f"SELECT job, count(entry_id) FROM ({entries}) GROUP BY job")
+    jobs = dict(counts.fetchall())
+    if job is not None and job not in jobs:
+        raise InputError(unknown("job", job, jobs))
     lacking = ", ".join(literal(name) for name, count in jobs.items() if not count)
     database.execute(f"CREATE VIEW format_1_jobs AS SELECT unnest([{lacking}]::VARCHAR[]) AS job")
     if lacking:
+        _define_tables(database, sources, ["reductions", "reduced_published"])
         runs = " UNION ALL BY NAME FROM ".join(sources["runs"])
         upgraded = layout.script("format_1_revisions", plans=entries, runs=runs)
         entries = f"{entries} UNION ALL BY NAME ({upgraded})"
-    if job is not None and job not in jobs:
-        raise InputError(unknown("job", job, jobs))
     own = "true" if job is None else f"job = {literal(job)}"
-    database.execute(f"CREATE VIEW plans AS FROM ({entries}) WHERE entry_id IS NOT NULL AND {own}")
+    database.execute(f"CREATE TABLE plans AS FROM ({entries}) WHERE entry_id IS NOT NULL AND {own}")
 
 
 def records(database: Connection, query: str, parameters: Any = None) -> list[dict[str, Any]]:

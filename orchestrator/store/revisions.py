@@ -16,9 +16,13 @@ def history(database: Connection, job: str) -> list[Revision]:
     return [Revision(**entry) for entry in records(database, query, [job])]
 
 
+def stored_history(store: Store, job: str) -> list[Revision]:
+    with store.read(for_sql="plans") as database:
+        return history(database, job)
+
+
 def shown(store: Store, job: str) -> Revision | None:
-    with store.read() as database:
-        return next(reversed(history(database, job)), None)
+    return next(reversed(stored_history(store, job)), None)
 
 
 def show_last(revisions: list[Revision], known: list[Revision], store: Store) -> Revision:
@@ -43,7 +47,7 @@ def count_hidden(store: Store, before: Revision, now: Revision) -> int:
         return 0
 
     def count() -> int:
-        with store.read(now.job) as database:
+        with store.read(now.job, script("hidden")) as database:
             plans = {"before": before.plan_id, "now": now.plan_id}
             return database.execute(script("hidden"), plans).fetchall()[0][0]
 

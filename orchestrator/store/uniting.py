@@ -32,7 +32,7 @@ def unite_plans(ours: int, theirs: int, store: Store) -> int:
     first_scores = ", ".join(f'any_value(s."{name}") AS "{name}"' for name in columns)
     blanks = {"cell_axes": CELL_AXES, "first_scores": first_scores}
     plan_id = store.new_id()
-    with store.read() as database:
+    with store.read(for_sql=", ".join(layout.TABLES)) as database:
         database.execute(layout.script("unite", ours=ours, theirs=theirs, **blanks))
         copy_rows("FROM united_task_scores", database, "task_scores", store)
         for table in layout.PLAN_TABLES:

@@ -60,7 +60,7 @@ class Store:
         self.path, self.damaged, self.memory_mb = path, damaged, FIRST_MEMORY_MB
         self._next_fold = time.monotonic() + FOLD_EVERY_S
         self._last_id = max((part.order for part in journal.parts_of(path)), default=0)
-        with self.read() as database:
+        with self.read(for_sql="runs, reductions") as database:
             [(stored,)] = database.execute(
                 "SELECT greatest((SELECT max(entry_id) FROM plans), (SELECT max(run_id) FROM runs),"
                 " (SELECT max(reduction_id) FROM reductions), 0)"
@@ -78,8 +78,10 @@ class Store:
         self._last_id = max(self._last_id + 1, time.time_ns())
         return self._last_id
 
-    def read(self, job: str | None = None) -> AbstractContextManager[Connection]:
-        return reader.read(self.path, job, self.memory_mb, damaged=self.damaged)
+    def read(
+        self, job: str | None = None, for_sql: str | None = None
+    ) -> AbstractContextManager[Connection]:
+        return reader.read(self.path, job, self.memory_mb, for_sql=for_sql, damaged=self.damaged)
 
     def with_enough_memory(self, step: Callable[[], Answer]) -> Answer:
         """Run a step that is safe to repeat, doubling DuckDB's allowance until it is enough."""

@@ -102,7 +102,7 @@ def run(
             f"Another program has the file open, so plain DuckDB will lack {summary.unfolded:,} "
             f"results until the next run. `tabsweep sql` sees them all; keep {path.name}.journal."
         )
-    with read(path, file.job.name) as database:
+    with read(path, file.job.name, for_sql="planned, claims, stability") as database:
         failed = summaries.show_status(database)
         summaries.show_claims(database)
         summaries.show_stability(database)
@@ -169,7 +169,7 @@ def status(db: Db = DEFAULT_DB, job: OneJob = None) -> None:
     from tabsweep.cli.summaries import show_status
     from tabsweep.orchestrator.store.reader import read
 
-    with read(lasting(db), job) as database:
+    with read(lasting(db), job, for_sql="planned") as database:
         show_status(database)
 
 

@@ -30,7 +30,7 @@ from tests.support.helpers import command
 HERE = Path(__file__).parent
 JOB = "every-kind"
 # Where the changelog says that a component's answers were mended.
-MENDED = "perturbation <> 'none'"
+MENDED = "perturbation <> 'none' OR model IN ('svm', 'lightgbm')"
 CELL = "sweep, dataset, model, method, k, beta, perturbation, adjustment"
 TASK = f"{CELL}, seed, split_seed, model_seed"
 

@@ -98,7 +98,7 @@ def customers(rows=240, labels=("no", "yes")):
     ("model", "method", "adjustment", "labels"),
     [
         ({"name": "mini", "precision": "float32"}, "stratified", "none", (2, 10, 33)),
-        ("logreg", "random", "em-bcts", ("no", "yes")),
+        ("logreg", "random", "em", ("no", "yes")),
         ("random-forest", "herding", "distpfn", (False, True)),
     ],
 )

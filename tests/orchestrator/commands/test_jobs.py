@@ -103,14 +103,13 @@ def test_nothing_is_deleted_from_a_file_that_another_program_holds(monkeypatch):
 READING = """
 from pathlib import Path
 
-def number():
-    return int(Path(__file__).with_name("number.txt").read_text())
+NUMBER = int(Path(__file__).with_name("number.txt").read_text())
 
 def pick(pool, k, rng):
-    return range(number(), number() + k)
+    return range(NUMBER, NUMBER + k)
 
 def metric(y, proba):
-    return number()
+    return NUMBER
 """
 
 

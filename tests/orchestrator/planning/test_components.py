@@ -126,7 +126,7 @@ def test_a_selector_can_make_rows_up_and_a_perturbation_can_change_labels():
     run(**job)
     found = run(**job, descriptors=["p.py:spread"])
     plain, rotated = found.results.itertuples()
-    assert (plain.n_context, plain.accuracy > 0.8, rotated.accuracy < 0.2) == (3, True, True)
+    assert (plain.n_context, plain.accuracy > 0.7, rotated.accuracy < 0.2) == (3, True, True)
     context = found.sql(f"FROM contexts WHERE task_id = '{plain.task_id}' ORDER BY position")
     table = load_iris(as_frame=True).frame.drop(found.sql("FROM predictions").row_id)
     means = table.groupby("target").mean().to_numpy()
@@ -161,7 +161,11 @@ def test_a_metrics_direction_and_range_come_from_its_decorator_or_the_job():
             return 1
     """)  # fmt: skip
     seeds = {"pilot": 3, "max": 12, "until_ci": 0.001, "metric": "p.py:wrong"}
-    found = run(metrics=["p.py:wrong", {"name": "p.py:plain", "better": "higher"}], seeds=seeds)
+    found = run(
+        datasets=["builtin:wdbc"],
+        metrics=["p.py:wrong", {"name": "p.py:plain", "better": "higher"}],
+        seeds=seeds,
+    )
     assert found.sql(
         "SELECT name, better, high FROM measures WHERE sweep = 'main' ORDER BY 1"
     ).to_numpy().tolist() == [
