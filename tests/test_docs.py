@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 import tabsweep
-from tests.support.helpers import ROOT, cli
+from tests.support.helpers import ROOT, cli, run
 
 
 def blocks(page, language):
@@ -33,6 +33,14 @@ def test_the_job_and_the_ten_queries():
 def test_the_plugins():
     Path("mine.py").write_text(blocks("docs/plugins.md", "python")[0])
     assert "mine.py:confidence" in set(run_job_of("docs/plugins.md").scores.name)
+
+
+def test_the_resident_model_and_the_made_up_rows():
+    for name, source in zip(("resident.py", "made.py"), blocks("docs/plugins.md", "python")[1:], strict=True):
+        Path(name).write_text(source)
+    np.save("scales.npy", np.ones(4))
+    rows = run(models=["resident.py:Kernel"], methods=["stratified", "made.py:centroids"]).results
+    assert (rows.accuracy > 0.8).tolist() == [True] * 4
 
 
 def test_the_python_examples(capsys):
