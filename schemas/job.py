@@ -255,8 +255,8 @@ class Claim(Strict):
 class Resources(Strict):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where models that can use a GPU run."""
-    gpus_per_actor: Annotated[float, Field(ge=0.01, le=1)] = 1
-    """A fraction puts several actors on one GPU."""
+    gpus_per_actor: Annotated[float, Field(ge=0.01, le=1)] | None = None
+    """Each actor's part of a GPU. By default it follows from the node's cores and memory."""
     cpus_per_actor: Annotated[int, Field(ge=1)] = 1
     max_actors: Annotated[int, Field(ge=1)] = 256
     wait_s: Annotated[float, Field(gt=0)] = 900

@@ -106,6 +106,8 @@ class Cell:
     queries: str = "test"
     """Which rows are predicted: `test`, `context`, or the context's own `held-out` folds."""
     revised_descriptors: Revised = ()
+    is_timed: bool = False
+    """An analysis compares its times, so its tasks share no pass with others."""
 
     @property
     def by_quota(self) -> bool:
@@ -130,6 +132,7 @@ class Cell:
             (self.model.digest, self.selects and self.selector.digest, self.perturbation.digest),
             self.queries,
             *self.revised_descriptors,
+            *(["timed"] if self.is_timed else []),
         )
 
     def task_id(self, draw: int, split: int, model: int) -> str:

@@ -4,6 +4,8 @@ import re
 import shlex
 from pathlib import Path
 
+import numpy as np
+
 import tabsweep
 from tests.support.helpers import ROOT, cli, run
 
@@ -36,7 +38,9 @@ def test_the_plugins():
 
 
 def test_the_resident_model_and_the_made_up_rows():
-    for name, source in zip(("resident.py", "made.py"), blocks("docs/plugins.md", "python")[1:], strict=True):
+    for name, source in zip(
+        ("resident.py", "made.py"), blocks("docs/plugins.md", "python")[1:], strict=True
+    ):
         Path(name).write_text(source)
     np.save("scales.npy", np.ones(4))
     rows = run(models=["resident.py:Kernel"], methods=["stratified", "made.py:centroids"]).results

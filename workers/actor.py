@@ -1,11 +1,13 @@
 """Wraps a Runner for Ray."""
 
+import logging
 import os
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +17,7 @@ from tabsweep.schemas.pending import Assignment, PendingTasks, StoredOutput
 from tabsweep.schemas.task import Component
 from tabsweep.schemas.weights import Weights
 from tabsweep.workers import process
+from tabsweep.workers.models import take_share_of_gpu
 from tabsweep.workers.runner import BatchResult, Runner, checkpoint_in_place
 
 RELEASE_EVERY_S = 5
@@ -27,6 +30,7 @@ class Setup:
     timeout_s: float
     libraries: list[str]
     environment: dict[str, str]
+    gpu_share: float = 0
 
 
 class Introduction(NamedTuple):
@@ -63,9 +67,18 @@ class Actor:
         node = ray.get_runtime_context().get_node_id()
         return Introduction(node, self.runner.name, process.versions(self.setup.libraries))
 
-    def load(self, model: Component) -> None:
-        with process.loading():
-            self.runner.load(model)
+    def load(self, model: Component) -> list[str]:
+        """Returns what the driver should tell the user, since nobody reads an actor's log."""
+        log, warnings = logging.getLogger("tabsweep"), BufferingHandler(capacity=100)
+        log.addHandler(warnings)
+        try:
+            with process.loading():
+                if self.setup.gpu_share:
+                    take_share_of_gpu(self.setup.gpu_share)
+                self.runner.load(model)
+        finally:
+            log.removeHandler(warnings)
+        return [record.getMessage() for record in warnings.buffer]
 
     def run(
         self,

@@ -6,13 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from tabsweep.schemas.errors import Skip
+from tabsweep.schemas.errors import Skip, TabsweepError
 from tabsweep.schemas.result import Floats, Integers
 from tabsweep.schemas.task import Component
 
 
 class ComponentError(Exception):
     """Its message starts with the component at fault."""
+
+
+class DeviceLost(TabsweepError):
+    """This process can no longer use its GPU, but a new one could."""
 
 
 def cause(error: BaseException) -> str:

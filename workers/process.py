@@ -5,6 +5,7 @@ import gc
 import os
 import platform
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from tabsweep.schemas.identity import digest
 
 # From glibc's malloc.h.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+_dedicated = threading.Event()
 
 
 @cache
@@ -42,7 +44,12 @@ def loading() -> Iterator[None]:
         gc.enable()
 
 
+def is_dedicated() -> bool:
+    return _dedicated.is_set()
+
+
 def dedicate(threads: int) -> None:
+    _dedicated.set()
     for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ[name] = str(threads)
     os.environ["TABPFN_NO_BROWSER"] = "1"

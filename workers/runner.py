@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tabsweep.schemas.identity import checksum
 from tabsweep.schemas.outcomes import TaskFacts
@@ -18,8 +18,8 @@ from tabsweep.schemas.splitter import Splitter
 from tabsweep.schemas.task import Cell, Component, TaskSeeds
 from tabsweep.schemas.weights import Weights
 from tabsweep.workers.data import Dataset
-from tabsweep.workers.failures import ComponentError, blamed_on
-from tabsweep.workers.models import load_model
+from tabsweep.workers.failures import ComponentError, DeviceLost, blamed_on
+from tabsweep.workers.models import load_model, usable_device
 from tabsweep.workers.models.base import Model
 from tabsweep.workers.outcomes import Outcomes, PackedOutcomes
 from tabsweep.workers.scoring import score_into
@@ -48,6 +48,11 @@ def checkpoint_in_place(weights: Weights) -> AbstractContextManager[str]:
     return nullcontext(weights.path)
 
 
+def _gpu() -> Any:
+    """Imported late, since it imports torch."""
+    return importlib.import_module("tabsweep.workers.models.gpu")
+
+
 class Runner:
     def __init__(
         self,
@@ -62,6 +67,8 @@ class Runner:
         self.get_checkpoint, self.device, self.timeout_s = get_checkpoint, device, timeout_s
         # Each loaded model, or why it would not load.
         self.models: dict[str, Model | ComponentError] = {}
+        # A GPU holds one model at a time.
+        self._on_gpu: str | None = None
         gpu = os.environ.get("CUDA_VISIBLE_DEVICES")
         self.name = f"{socket.gethostname()}:{os.getpid()}" + (f":gpu{gpu}" if gpu else "")
 
@@ -77,6 +84,9 @@ class Runner:
         if component.digest in self.models:
             return
         importlib.import_module("sklearn.model_selection")
+        on_gpu = component.uses_gpu and usable_device(self.device) == "cuda"
+        if on_gpu:
+            self._unload_gpu_models()
         weights = component.weights
         try:
             with (
@@ -85,7 +95,17 @@ class Runner:
             ):
                 self.models[component.digest] = load_model(component, path, self.device)
         except ComponentError as error:
+            # Another process may free that memory, so this is no verdict on the model.
+            if on_gpu and (_gpu().is_out_of_memory(error) or _gpu().is_broken()):
+                raise DeviceLost(str(error)) from error
             self.models[component.digest] = error
+        self._on_gpu = component.digest if on_gpu else self._on_gpu
+
+    def _unload_gpu_models(self) -> None:
+        if self._on_gpu:
+            self.models.pop(self._on_gpu, None)
+            self._on_gpu = None
+            _gpu().release()
 
     def model(self, component: Component) -> Model:
         self.load(component)
@@ -121,10 +141,12 @@ class Runner:
             else:
                 try:
                     task = self._task(cell, seeds)
+                except DeviceLost:
+                    raise
                 except Exception as error:
                     outcomes.fail(cell.task_id(*seeds), error)
                     continue
-                stack.add(Running(task, scorings))
+                stack.add(Running(task, scorings), alone=cell.is_timed)
                 numbers += len(task.split.sides.test) * task.predictor.target.n_outputs
             if time.perf_counter() - started > BATCH_SECONDS or numbers > BATCH_NUMBERS:
                 break
@@ -134,6 +156,8 @@ class Runner:
             for failure in outcomes.failures
             if failure.score_key is None and failure.status == "failed"
         ]
+        if errors and self._on_gpu and _gpu().is_broken():
+            raise DeviceLost(f"the GPU stopped answering this process: {errors[0]}")
         return BatchResult(outcomes.packed(), count, time.perf_counter() - started, errors)
 
     def _finish(self, running: Running, into: Outcomes) -> None:

@@ -33,7 +33,10 @@ class Stack:
     _asked: list[Running] = field(default_factory=list)
     """Tasks that have no more to ask."""
 
-    def add(self, running: Running) -> None:
+    def add(self, running: Running, *, alone: bool = False) -> None:
+        """A task that is to be `alone` shares no pass with another."""
+        if alone:
+            self.flush()
         questions, model = running.task.questions(), running.task.predictor.model
         while running.error is None:
             started = time.perf_counter()
@@ -49,7 +52,7 @@ class Stack:
             if model.is_full([question.prepared for _, question in self._waiting]):
                 self.flush()
         self._asked.append(running)
-        if not self._waiting:
+        if alone or not self._waiting:
             self.flush()
 
     def flush(self) -> None:

@@ -8,15 +8,19 @@ from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 
 import numpy as np
+import psutil
 
+from tabsweep.orchestrator.execution import sizing
+from tabsweep.orchestrator.execution.executor import Work
 from tabsweep.orchestrator.planning.aside import Aside, NoAnswer
 from tabsweep.orchestrator.planning.plan import Plan
 from tabsweep.orchestrator.store.database import Connection
-from tabsweep.schemas.pending import Assignment
+from tabsweep.schemas.pending import PENDING_TASK, Assignment
 from tabsweep.schemas.splitter import Splitter
 from tabsweep.schemas.task import Cell
 from tabsweep.workers.data import Dataset
 from tabsweep.workers.encoding import encoded_width
+from tabsweep.workers.gpu_memory import smallest_gpu_bytes
 from tabsweep.workers.predictor import HELD_OUT_FOLDS
 from tabsweep.workers.probe import Timing, probe
 
@@ -129,6 +133,19 @@ def _probe(plan: Plan, cells: list[Cell]) -> dict[str, Timing]:
     return timings
 
 
+def _places(plan: Plan, cells: list[Cell], tasks: int, gpus: int) -> int:
+    """How many actors a run would start on this machine."""
+    resources, cores = plan.job.resources, os.cpu_count() or 1
+    assignments = {number: Assignment(cell, ()) for number, cell in enumerate(cells)}
+    work = Work(plan, assignments, np.empty(tasks, PENDING_TASK))
+    places = cores // resources.cpus_per_actor
+    if gpus and resources.gpus_per_actor:
+        places = min(places, int(gpus / resources.gpus_per_actor))
+    elif gpus:
+        places = gpus * sizing.actors_on_gpu(work, smallest_gpu_bytes(), cores // gpus)
+    return min(places, psutil.virtual_memory().available // sizing.actor_bytes(work))
+
+
 def forecast(
     plan: Plan, left: Mapping[int, int], stored: Mapping[str, Timing], may_probe: bool
 ) -> Forecast | None:
@@ -164,8 +181,8 @@ def forecast(
                 return None
     tasks, resources = sum(counts.values()), plan.job.resources
     gpus = max((timing.gpus for timing in probed.values()), default=0)
-    places = gpus / resources.gpus_per_actor or (os.cpu_count() or 1) / resources.cpus_per_actor
-    actors = max(1, min(int(places), resources.max_actors, tasks))
+    places = _places(plan, waiting, tasks, gpus)
+    actors = max(1, min(places, resources.max_actors, tasks))
     seconds = FIXED_S + sum(timing.load_s for timing in probed.values())
     seconds += (total + tasks * OVERHEAD_S) / actors
     if not probed:

@@ -77,7 +77,9 @@ def _planned_again(
                 problems.append(f" ({error})")
                 continue
             for planned in plan.cells:
-                if planned.cell.digest == holder["cell_digest"]:
+                # Without its analyses, the job no longer says whether the cell was timed.
+                timed = replace(planned.cell, is_timed=True)
+                if holder["cell_digest"] in (planned.cell.digest, timed.digest):
                     return plan, planned
     raise InputError(
         "the task's data, weights, plugin or library has changed or moved since it was planned"

@@ -15,7 +15,7 @@ from tabsweep.orchestrator.execution.executor import Ended, Work
 from tabsweep.schemas.errors import TabsweepError
 from tabsweep.workers import process
 from tabsweep.workers.actor import Actor, Introduction, Setup
-from tabsweep.workers.failures import timed_out
+from tabsweep.workers.failures import DeviceLost, timed_out
 from tabsweep.workers.runner import BATCH_SECONDS
 
 LOAD_TIMEOUT_S = 600
@@ -55,6 +55,7 @@ class ActorPool:
         self._class, self._versions = ray.remote(Actor), process.versions(setup.libraries)
         self._next_resize, self._last_alive = 0.0, time.monotonic()
         self._failed_starts = 0
+        self._warnings: set[str] = set()
 
     def run(self) -> Iterator[Ended]:
         try:
@@ -120,7 +121,8 @@ class ActorPool:
             model = self.backlog.model_of(batch)
             member.loading = model is not None and model.digest not in member.models
             if model and member.loading:
-                member.models.add(model.digest)
+                # A GPU holds one model at a time.
+                member.models = {model.digest, *(() if self.setup.gpu_share else member.models)}
                 member.call, limit = member.handle.load.remote(model), float(LOAD_TIMEOUT_S)
             else:
                 contents = self.backlog.contents(batch)
@@ -151,11 +153,18 @@ class ActorPool:
         try:
             answer = ray.get(member.call)
         except RayError as error:
+            problem = getattr(error, "cause", None)
+            if isinstance(problem, TabsweepError) and not isinstance(problem, DeviceLost):
+                raise TabsweepError(str(problem)) from None
             return self._lose(member, _cause_of_death(error))
         member.call, member.deadline = None, math.inf
         if member.batch is None:
             self._admit(member, answer)
-        elif not member.loading:
+        elif member.loading:
+            for warning in set(answer) - self._warnings:
+                self._warnings.add(warning)
+                self.say(warning)
+        else:
             batch, member.batch = member.batch, None
             return self.backlog.finish(batch, answer)
         return None
@@ -190,6 +199,8 @@ class ActorPool:
 
 def _cause_of_death(error: RayError) -> str:
     """Without Ray's process ids, so that equal causes are grouped."""
+    if isinstance(problem := getattr(error, "cause", None), DeviceLost):
+        return str(problem)
     if isinstance(error, RayTaskError) or "creation task" in str(error):
         return str(error).strip().splitlines()[-1]
     if isinstance(error, ray.exceptions.OutOfMemoryError):

@@ -19,6 +19,7 @@ MAX_BATCH = 4_000
 MIN_SCOUTS = 12
 MAX_DEATHS = 3
 FAILURES_AT_ONCE = 100_000
+CHEAP_SPLIT_CELLS = 250_000
 
 
 @dataclass
@@ -185,7 +186,14 @@ def _in_order(work: Work) -> tuple[PendingTasks, np.ndarray]:
     for number, cell in cells.items():
         group_of[number], k_of[number] = groups[keys[number]], cell.k or 2**31 - 1
     tasks, numbers = work.tasks, work.tasks["assignment"]
-    order = np.lexsort((numbers, -k_of[numbers], tasks["draw"], tasks["split"], group_of[numbers]))
+    # Tasks of one size go together, so that they can share passes, where making a split again
+    # costs little beside a neural model. Otherwise each split is made once.
+    sizes_first = np.zeros(len(k_of), dtype=bool)
+    for number, cell in cells.items():
+        sizes_first[number] = cell.model.uses_gpu and sizes[cell.dataset] <= CHEAP_SPLIT_CELLS
+    k = -k_of[numbers]
+    keys_last_first = numbers, tasks["draw"], k, tasks["split"], k * sizes_first[numbers]
+    order = np.lexsort((*keys_last_first, group_of[numbers]))
     return tasks[order], group_of[numbers[order]]
 
 

@@ -1,6 +1,6 @@
 """Divides the work between a pool of GPU actors and a pool of CPU actors, and runs each."""
 
-from collections.abc import Callable, Collection, Generator
+from collections.abc import Callable, Collection, Generator, Iterator
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -11,9 +11,12 @@ import ray
 from tabsweep.orchestrator.execution import capacity
 from tabsweep.orchestrator.execution.actors import ActorPool
 from tabsweep.orchestrator.execution.executor import Ended, Work
+from tabsweep.orchestrator.execution.gpu_sharing import share_of_gpu
 from tabsweep.orchestrator.execution.session import Session
 from tabsweep.schemas.errors import InputError
+from tabsweep.schemas.pending import each_task
 from tabsweep.workers.actor import Setup
+from tabsweep.workers.gpu_memory import OUT_OF_MEMORY
 
 
 def run_on_ray(
@@ -21,7 +24,7 @@ def run_on_ray(
 ) -> Generator[Ended, None, None]:
     job = work.plan.job
     cpu = {"CPU": float(job.resources.cpus_per_actor)}
-    gpu = cpu | {"GPU": job.resources.gpus_per_actor}
+    gpu = cpu | {"GPU": job.resources.gpus_per_actor or 1.0}
 
     @cache  # Only the autoscaler can say what it could add, and asking it takes seconds.
     def is_possible(needs_gpu: bool) -> bool:
@@ -40,7 +43,7 @@ def run_on_ray(
         has_gpu = capacity.room(gpu) > 0 or (capacity.room(cpu) == 0 and is_possible(True))
         on_gpu = on_gpu if has_gpu else set()
     on_gpu = set() if device == "cpu" else on_gpu
-    pools = [(gpu, device, on_gpu), (cpu, "cpu", work.assignments.keys() - on_gpu)]
+    pools = [(gpu, "cuda", on_gpu), (cpu, "cpu", work.assignments.keys() - on_gpu)]
     pools = [(shape, device, numbers) for shape, device, numbers in pools if numbers]
     for shape, _, _ in pools:
         if not is_possible(shape is gpu):
@@ -50,15 +53,43 @@ def run_on_ray(
                 ("resources",),
             )
     objects = _shared_objects(work, session)
-    for shape, device, numbers in pools:
+
+    def run_pool(part: Work, shape: capacity.Shape, device: str) -> Iterator[Ended]:
         setup = Setup(
             device=device,
             threads=job.resources.cpus_per_actor,
             timeout_s=job.timeout_s,
             libraries=work.plan.libraries(),
             environment=session.environment,
+            gpu_share=shape.get("GPU", 0),
         )
-        yield from ActorPool(_part_of(work, numbers), shape, setup, objects, say).run()
+        return ActorPool(part, shape, setup, objects, say).run()
+
+    for shape, device, numbers in pools:
+        part = _part_of(work, numbers)
+        if shape is cpu:
+            yield from run_pool(part, cpu, device)
+            continue
+        share, cramped = share_of_gpu(part), set()
+        for ended in run_pool(part, gpu | {"GPU": share}, device):
+            cramped |= _lacked_gpu_memory(ended)
+            yield ended
+        # The share was our own choice, so no task may fail for it.
+        if cramped and share < 1 and not job.resources.gpus_per_actor:
+            say(f"{len(cramped):,} tasks need a whole GPU each, and will now get one.")
+            for ended in run_pool(_only(part, cramped), gpu, device):
+                yield ended._replace(n_tasks=0)
+
+
+def _lacked_gpu_memory(ended: Ended) -> set[str]:
+    failures = ended.outcomes.failures.select(["task_id", "error"]).to_pylist()
+    return {row["task_id"] for row in failures if OUT_OF_MEMORY.search(row["error"])}
+
+
+def _only(work: Work, task_ids: set[str]) -> Work:
+    cells = {number: assignment.cell for number, assignment in work.assignments.items()}
+    wanted = [cells[number].task_id(*seeds) in task_ids for number, seeds in each_task(work.tasks)]
+    return replace(work, tasks=work.tasks[wanted])
 
 
 def _part_of(work: Work, numbers: Collection[int]) -> Work:

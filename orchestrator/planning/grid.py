@@ -78,7 +78,9 @@ def build_plan(
                 with located(*job.location(name, "adjustments")):
                     _check_mixes(components[name]["adjustments"], source.name, data)
             named = replace(source, name=names[id(source)], data=data)
-            cells = list(_cells(name, sweep, named, components[name]))
+            cells = list(
+                _cells(name, sweep, named, components[name], "predict_s" in measures.get(name, ()))
+            )
             if source is sources[name][0]:
                 _check_told_apart(job, cells, components[name])
             plan.cells += cells
@@ -146,7 +148,9 @@ def _named_apart(sources: list[Source]) -> dict[str, Source]:
     return dict(zip(names, distinct, strict=True))
 
 
-def _cells(name: str, sweep: Sweep, source: Source, parts: Components) -> Iterator[PlannedCell]:
+def _cells(
+    name: str, sweep: Sweep, source: Source, parts: Components, compares_times: bool
+) -> Iterator[PlannedCell]:
     data, scorings = source.data, scorings_of(parts, source.positive)
     splitter = splitter_for(data.split_by if data else None, sweep.split.test_size)
     seeds, revised = first_seeds(sweep, splitter), revised_measures("descriptor")
@@ -160,10 +164,13 @@ def _cells(name: str, sweep: Sweep, source: Source, parts: Components) -> Iterat
             status, reason = "skipped", str(skip)
     for values in itertools.product(*(parts.get(key, getattr(sweep, key)) for key in CELL_FIELDS)):
         point: dict[str, Any] = dict(zip(CELL_FIELDS.values(), values, strict=True))
+        model = point["model"]
         cell = Cell(
             dataset=data.checksum if data else source.spec.path,
             splitter=splitter,
             revised_descriptors=revised,
+            # The built-in baselines answer one request at a time in any case.
+            is_timed=compares_times and (model.uses_gpu or model.is_plugin),
             **point,
         )
         planned = PlannedCell(name, source.name, cell, scorings, seeds, status, reason)

@@ -1,6 +1,7 @@
 """Small checkpoints with random weights, for the real packages whose published ones need a hub."""
 
 import dataclasses
+import importlib
 
 import torch
 
@@ -23,20 +24,41 @@ def tabicl_checkpoint(path):
     return str(path)
 
 
-def tabpfn_v2_checkpoint(path):
-    from tabpfn.architectures import tabpfn_v2
+VERSIONS = ("v2", "v2.5", "v2.6", "v3", "v3.5")
 
+
+def small_network(architecture, **changes):
+    """The network and its settings."""
+    module = importlib.import_module(f"tabpfn.architectures.tabpfn_{architecture}")
+    sizes = {"max_num_classes": 10, "num_buckets": 2, "nlayers": 2}
+    if architecture.startswith("v3"):
+        sizes |= {"embed_dim": 32, "dist_embed_num_heads": 2, "feat_agg_num_heads": 2}
+        sizes |= {"feat_agg_num_cls_tokens": 4, "icl_num_heads": 2, "icl_num_kv_heads_test": 1}
+    else:
+        sizes |= {"emsize": 64, "nhead": 2}
     torch.manual_seed(0)
-    config, _ = tabpfn_v2.parse_config(
-        {"max_num_classes": 10, "num_buckets": 2, "emsize": 32, "nhead": 2, "nlayers": 2}
-    )
-    state = _randomised(tabpfn_v2.get_architecture(config))
-    torch.save(
-        {
-            "config": dataclasses.asdict(config),
-            "state_dict": state,
-            "architecture_name": "tabpfn_v2",
-        },
-        path,
-    )
+    config = module.parse_config(sizes | changes)[0]
+    network = module.get_architecture(config).eval()
+    # Norms start at one and output projections at zero, which would hide mistakes.
+    for name, parameter in network.named_parameters():
+        if "freqs" not in name:
+            parameter.data += 0.05 * torch.randn(parameter.shape)
+    return network, config
+
+
+def tabpfn_checkpoint(folder, version):
+    """Laid out as that version's published file is, with the fingerprint feature on."""
+    from tabpfn.constants import ModelVersion
+    from tabpfn.inference_config import InferenceConfig
+
+    architecture = version.replace(".", "_")
+    network, config = small_network(architecture)
+    content = {"config": dataclasses.asdict(config), "state_dict": network.state_dict()}
+    if version != "v2":
+        content["architecture_name"] = "base" if version == "v2.5" else f"tabpfn_{architecture}"
+    if version not in ("v2", "v2.5"):
+        settings = InferenceConfig.get_default("multiclass", ModelVersion.V2_5)
+        content["inference_config"] = dataclasses.asdict(settings)
+    path = folder / f"random-{version}.ckpt"
+    torch.save(content, path)
     return str(path)

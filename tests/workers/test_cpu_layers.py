@@ -1,7 +1,6 @@
 """Every stand-in against torch in float64, or against the package's own layers."""
 
 import copy
-import importlib
 import os
 import subprocess
 import sys
@@ -16,10 +15,11 @@ from torch.nn import functional
 
 from tabsweep.workers.models.cpu import attention, compiling, elementwise, layers
 from tabsweep.workers.models.cpu.network import accelerated
+from tests.support.checkpoints import small_network
 
 pytestmark = pytest.mark.skipif(not compiling.can_match_torch(), reason="this CPU has no kernels")
 DTYPES = [torch.float32] + [torch.bfloat16] * ("avx512bf16" in compiling.cpu_features())
-needs_attention = pytest.mark.skipif(not attention.suits(1, 2, 16), reason="no AVX-512")
+needs_attention = pytest.mark.skipif(not attention.suits(1, 2, 16), reason="no AVX2")
 seeded = settings(max_examples=60)
 
 
@@ -92,23 +92,6 @@ def test_elementwise_kernels_round_only_once(dtype, rows, heads):
     assert_rounds(elementwise.modulate(x, weight, x.flip(0)), exact)
 
 
-def small_network(architecture, **changes):
-    module = importlib.import_module(f"tabpfn.architectures.tabpfn_{architecture}")
-    sizes = {"max_num_classes": 10, "num_buckets": 2, "nlayers": 2}
-    if architecture.startswith("v3"):
-        sizes |= {"embed_dim": 32, "dist_embed_num_heads": 2, "feat_agg_num_heads": 2}
-        sizes |= {"feat_agg_num_cls_tokens": 4, "icl_num_heads": 2, "icl_num_kv_heads_test": 1}
-    else:
-        sizes |= {"emsize": 64, "nhead": 2}
-    torch.manual_seed(0)
-    network = module.get_architecture(module.parse_config(sizes | changes)[0]).eval()
-    # Norms start at one and output projections at zero, which would hide mistakes.
-    for name, parameter in network.named_parameters():
-        if "freqs" not in name:
-            parameter.data += 0.05 * torch.randn(parameter.shape)
-    return network
-
-
 def logits(network, dtype=torch.float32):
     y = (torch.arange(41 * 3).view(3, 41).T % 3).float().contiguous()
     with torch.inference_mode(), torch.autocast("cpu", enabled=dtype == torch.bfloat16):
@@ -133,7 +116,7 @@ def logits(network, dtype=torch.float32):
 @pytest.mark.parametrize("numbers_in_cache", [2**12, 2**15])
 def test_a_network_gives_its_own_answers(architecture, changes, numbers_in_cache, monkeypatch):
     monkeypatch.setattr(layers, "NUMBERS_IN_CACHE", numbers_in_cache)
-    network = small_network(architecture, **changes)
+    network, _ = small_network(architecture, **changes)
     exact, theirs = logits(network), logits(network, DTYPES[-1])
     with accelerated(network):
         ours, halved = logits(network), logits(network, DTYPES[-1])
@@ -142,7 +125,7 @@ def test_a_network_gives_its_own_answers(architecture, changes, numbers_in_cache
 
 
 def test_afterwards_a_network_and_its_copies_run_only_the_packages_code():
-    network = small_network("v3")
+    network, _ = small_network("v3")
     before = logits(network)
     with pytest.raises(KeyError), accelerated(network):
         raise KeyError(logits(network))

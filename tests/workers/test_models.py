@@ -14,12 +14,11 @@ from tabsweep.schemas.task import TaskSeeds
 from tabsweep.schemas.weights import Limits
 from tabsweep.workers import registry
 from tabsweep.workers.metrics import standard_metrics
-from tabsweep.workers.models import gpu
 from tabsweep.workers.models.base import Request
 from tabsweep.workers.models.estimator import validation_rows
 from tabsweep.workers.models.weights import tabpfn as weights
 from tabsweep.workers.runner import Runner
-from tests.support.checkpoints import tabicl_checkpoint, tabpfn_v2_checkpoint
+from tests.support.checkpoints import tabicl_checkpoint, tabpfn_checkpoint
 from tests.support.helpers import blobs, cell, component, load, predict
 from tests.workers.test_task import ORIGINAL, RELABELLED
 
@@ -41,7 +40,7 @@ def quick(name, folder):
     if name == "tabpfn":
         return {
             "name": name,
-            "checkpoint": tabpfn_v2_checkpoint(folder / "v2.ckpt"),
+            "checkpoint": tabpfn_checkpoint(folder, "v2"),
             "n_estimators": 2,
         }
     if entry.extra in ("pytabkit", "deeptab"):
@@ -237,45 +236,3 @@ def test_a_checkpoints_limits_are_remembered_by_its_content_not_its_name(tmp_pat
 
 def request_of(data, k):
     return Request(data.X[:k], data.y[:k], data.X[k:], data.levels, np.arange(k), 0)
-
-
-def test_running_out_of_memory_halves_members_then_queries_and_barely_moves_the_answer():
-    data = blobs()
-    model, calls = Runner(lambda _: data).model(cell(data, EXACT_MINI).model), []
-
-    def cramped(request, members):
-        calls.append((len(request.y), members, len(request.queries)))
-        if members * len(request.queries) > 20:
-            raise RuntimeError("wrapped") from torch.OutOfMemoryError()
-        return model.predict(request)
-
-    chunked = gpu.within_memory(cramped, request_of(data, 60), 4)
-    assert calls[:5] == [(60, 4, 60), (60, 2, 60), (60, 1, 60), (60, 1, 30), (60, 1, 15)]
-    np.testing.assert_allclose(chunked, model.predict(request_of(data, 60)), atol=1e-5)
-
-
-def test_a_context_that_cannot_fit_fails_rather_than_shrinks():
-    def full(request, members):
-        raise torch.OutOfMemoryError
-
-    with pytest.raises(MemoryError, match="60 rows"):
-        gpu.within_memory(full, request_of(blobs(), 60), 8)
-
-
-def test_a_device_that_gives_other_numbers_than_the_cpu_is_refused():
-    with pytest.raises(RuntimeError, match="differ from the CPU's"):
-        gpu.check_against_cpu(lambda request: np.ones(2), lambda request: np.zeros(2))
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-def test_a_large_test_set_runs_under_a_memory_cap_on_a_gpu():
-    data = blobs(20_000, features=50)
-    task = cell(data, EXACT_MINI, k=1000)
-    on_cpu = Runner(lambda _: data).predict(task, TaskSeeds(0, 0, 0))[0]
-    torch.cuda.set_per_process_memory_fraction(2**27 / torch.cuda.mem_get_info()[1])
-    try:
-        on_gpu, facts = Runner(lambda _: data, "cuda").predict(task, TaskSeeds(0, 0, 0))
-    finally:
-        torch.cuda.set_per_process_memory_fraction(1.0)
-    assert facts.device.startswith("cuda")
-    np.testing.assert_allclose(on_gpu.proba, on_cpu.proba, atol=1e-3)

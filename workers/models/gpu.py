@@ -1,27 +1,67 @@
-"""Guards for a GPU: one check of its answers, and smaller passes when its memory runs out."""
+"""Guards for a GPU: a check of its answers, a share of its memory, and passes that fit in it."""
 
 import gc
+import math
 from collections.abc import Callable
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import torch
 
 from tabsweep.schemas.result import Floats
+from tabsweep.workers.gpu_memory import OUT_OF_MEMORY, TOO_LARGE, usable_bytes
 from tabsweep.workers.models.base import Request
 
 # Half precision moves probabilities by about 0.01; a broken kernel moves them by far more.
 DEVICE_TOLERANCE = 0.05
+_share = SimpleNamespace(bytes=math.inf)
 
 
 def device_name(device: str) -> str:
     return f"cuda ({torch.cuda.get_device_name()})" if device == "cuda" else device
 
 
-def small_request(k: int) -> Request:
-    X = np.random.default_rng(0).normal(size=(k + k // 2, 4))
+def tolerance(precision: str, expected: Floats) -> float:
+    """How far from these answers rounding may take a fast path. A broken one goes much further."""
+    if precision != "float32":
+        return DEVICE_TOLERANCE
+    # Relative, since an untrained network's answers barely differ between rows.
+    return max(1e-6, 0.01 * float(expected.std(axis=0).max()))
+
+
+def keep_to_share(share: float) -> None:
+    """Ray's fractions of a GPU limit nothing, so each actor has torch enforce its own."""
+    total = torch.cuda.mem_get_info()[1]
+    _share.bytes = usable_bytes(total, share)
+    torch.cuda.set_per_process_memory_fraction(_share.bytes / total)
+
+
+def free_bytes() -> int:
+    """What this process may still take: the rest of its share, unless others have taken that."""
+    allocated = torch.cuda.memory_allocated()
+    on_device = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - allocated
+    return int(max(0, min(on_device, _share.bytes - allocated)))
+
+
+def release() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()
+
+
+def is_broken() -> bool:
+    """After some errors, such as an illegal access, every later call in the process fails too."""
+    try:
+        torch.cuda.synchronize()
+    except RuntimeError:
+        return True
+    return False
+
+
+def small_request(k: int, seed: int = 0) -> Request:
+    X = np.random.default_rng(seed).normal(size=(k + k // 2, 4))
     y = (X[:k, 0] + X[:k, 1] > 0).astype(np.int64)
-    return Request(X[:k], y, X[k:], (0,) * 4, np.arange(k), seed=0)
+    return Request(X[:k], y, X[k:], (0,) * 4, np.arange(k), seed=seed)
 
 
 def check_against_cpu(
@@ -37,10 +77,13 @@ def check_against_cpu(
 
 
 def is_out_of_memory(error: BaseException | None) -> bool:
-    """Libraries wrap torch's error in their own, so follow the chain."""
-    while error is not None and not isinstance(error, torch.OutOfMemoryError):
-        error = error.__cause__
-    return error is not None
+    """Libraries raise their own error `from None`, which leaves torch's only as its context."""
+    while error is not None:
+        is_cudas = isinstance(error, RuntimeError) and OUT_OF_MEMORY.search(str(error))
+        if is_cudas or isinstance(error, torch.OutOfMemoryError):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
 
 
 def within_memory(
@@ -67,8 +110,7 @@ def within_memory(
                 chunk = (chunk + 1) // 2
             else:
                 raise MemoryError(
-                    f"a context of {len(request.y):,} rows does not fit in the GPU's memory, "
-                    "even with one query; lower k, or raise resources.gpus_per_actor"
+                    f"a context of {len(request.y):,} rows {TOO_LARGE}, even with one query; "
+                    "lower k, or raise resources.gpus_per_actor if you have set it"
                 ) from error
-        gc.collect()
-        torch.cuda.empty_cache()
+        release()

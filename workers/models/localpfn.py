@@ -1,6 +1,7 @@
 """LoCalPFN (arXiv 2406.05207): retrieval plus fine-tuning, on a copy of the resident network."""
 
 import copy
+import inspect
 from dataclasses import replace
 from typing import Any
 
@@ -52,6 +53,7 @@ class LoCalPFN(Model):
         optimiser = torch.optim.AdamW(network.parameters(), self.learning_rate, weight_decay=0.01)
         rng = np.random.default_rng(request.seed)
         torch.manual_seed(request.seed)
+        options = _training_options(network)
         for anchor in rng.integers(len(space), size=self.steps):
             near = nearest_rows(space, space[[anchor]], min(len(space), k + k // 4))
             distinct = rng.permutation(np.unique(request.row_ids[near]))
@@ -65,9 +67,18 @@ class LoCalPFN(Model):
             order = np.r_[context, queries]
             x = torch.tensor(request.X[order, None], dtype=torch.float32, device=device)
             y = torch.tensor(present.searchsorted(request.y[order]), device=device)
-            logits = network(x, y[: len(context), None].float())[:, 0, : len(present)]
+            logits = network(x, y[: len(context), None].float(), **options)[:, 0, : len(present)]
             torch.nn.functional.cross_entropy(logits, y[len(context) :]).backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
             optimiser.step()
             optimiser.zero_grad()
         return network.eval()
+
+
+def _training_options(network: Any) -> dict[str, Any]:
+    # Layers are computed again for the gradient, since all their activations would not fit 8 GB.
+    frugal = replace(network.get_default_performance_options(), force_recompute_layer=True)
+    options: dict[str, Any] = {"performance_options": frugal}
+    if "task_type" in inspect.signature(network.forward).parameters:
+        options["task_type"] = "multiclass"
+    return options

@@ -18,9 +18,9 @@ class _LoadedOnce(TabICLClassifier):
 
 class ResidentTabICL(Model):
     def __init__(self, checkpoint: str, device: str, n_estimators: int, precision: str) -> None:
-        half = precision == "auto" and device == "cuda"
+        half = "auto" if precision == "auto" else False
         self.settings: dict[str, Any] = {"device": device, "use_amp": half}
-        self.device, self.precision = device_name(device), "float16" if half else "float32"
+        self.device, self.precision = device_name(device), "float32"
         self.classifier = _LoadedOnce(
             model_path=checkpoint, allow_auto_download=False, n_estimators=n_estimators
         )
@@ -39,4 +39,6 @@ class ResidentTabICL(Model):
         filled = ~np.isnan(request.X).all(axis=0)
         self.classifier.set_params(random_state=request.seed, batch_size=members, **settings)
         self.classifier.fit(request.X[:, filled], request.y)
+        # The package's own choice, which is float32 on a CPU and for a small table.
+        self.precision = "float16" if self.classifier._resolve_amp_fa3()[0] else "float32"
         return self.classifier.predict_proba(request.queries[:, filled])

@@ -1,113 +1,218 @@
 """The real `tabpfn` package, with its network loaded once."""
 
+import logging
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from tabpfn import TabPFNClassifier
 from tabpfn.architectures.interface import EstimatorBatchBudget
 from tabpfn.base import ModelSpecs
-from tabpfn.model_loading import _load_checkpoint_cached, load_model
 
 from tabsweep.schemas.result import Floats, Integers
+from tabsweep.workers.failures import cause
+from tabsweep.workers.gpu_memory import BYTES_PER_CELL
+from tabsweep.workers.models import gpu
 from tabsweep.workers.models.base import Model, Request
-from tabsweep.workers.models.gpu import check_against_cpu, device_name, small_request, within_memory
+from tabsweep.workers.models.tabpfn_chores import chores_skipped
+from tabsweep.workers.models.tabpfn_passes import CannotPause, Paused, run_together
+from tabsweep.workers.models.weights.tabpfn import load_network
 
 MEMBERS_AT_ONCE = 8
-# Activations of one table cell in the full-size networks, with room for temporaries.
-BYTES_PER_CELL = 8 * 1024
+# More would save few calls, and would hold back results that are ready.
+REQUESTS_AT_ONCE = 32
+# A task that would not share a pass with so many like it is quicker by itself.
+MIN_STACK = 4
 # On a CPU, members share a pass until its activations have this many numbers.
 NUMBERS_IN_PASS = 2**23
 HAS_ONEDNN = (
     torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
 )
+log = logging.getLogger("tabsweep")
+
+
+class Prepared(NamedTuple):
+    request: Request
+    """With each distinct query once."""
+    copies: Integers
+    """For each query that was asked, its place among those."""
+    paused: Paused | None
+    """None if it is to be answered by itself."""
 
 
 class ResidentTabPFN(Model):
     def __init__(self, checkpoint: str, device: str, n_estimators: int | str, precision: str):
-        network, _, architecture, inference = load_model(
-            path=Path(checkpoint), estimator_type="classifier"
-        )
-        _load_checkpoint_cached.cache_clear()  # A second copy of the weights.
+        network, _, architecture, inference = load_network(Path(checkpoint))
         self.specs = ModelSpecs(network, architecture, inference)
-        self.torch_device, self.device = device, device_name(device)
+        self.torch_device, self.device = device, gpu.device_name(device)
         self.n_estimators, self.asked_precision = n_estimators, precision
         self.precision = "float32"
-        if device == "cpu":
-            # Kernels are compiled and weights packed now, so that no task's time includes it.
-            self._predict(small_request(16), MEMBERS_AT_ONCE, n_estimators=1)
-        else:
-            check_against_cpu(self.predict, lambda request: self._predict(request, 1, device="cpu"))
+        # The fast paths. Each is turned on below, if it gives the package's own answers.
+        self.uses_kernels = self.stacks = self._skips_chores = False
+        self._n_logits, self._pass_shrink, self._members = 0, 1, 1
+        if device == "cuda":
+            gpu.check_against_cpu(self._sample, lambda request: self._sample(request, "cpu"))
+        self._choose_fast_paths()
+
+    def _sample(self, request: Request, device: str | None = None) -> Floats:
+        """For comparing devices. A fingerprint is a hash, so its last bit would redraw a column."""
+        classifier = self._classifier(self.specs, request, MEMBERS_AT_ONCE)
+        settings = classifier.inference_config | {"FINGERPRINT_FEATURE": False}
+        classifier.set_params(inference_config=settings, device=device or self.torch_device)
+        return classifier.fit(request.X, request.y).predict_proba(request.queries)
+
+    def _choose_fast_paths(self) -> None:
+        """This also compiles the kernels and packs the weights, so no task's time includes that."""
+        network, wanted = self.specs.model, self.n_estimators
+        requests = [gpu.small_request(12, seed) for seed in range(2)]
+        self.n_estimators = 1
+        with network.register_forward_hook(self._note_width):
+            stock = [self.predict(request) for request in requests]
+        tolerance = gpu.tolerance(self.precision, stock[0])
+
+        def turn_on(flag: str, title: str, answers: Callable[[], Sequence[Floats]]) -> None:
+            setattr(self, flag, True)
+            try:
+                gap = max(np.abs(a - b).max() for a, b in zip(answers(), stock, strict=False))
+                problem = None if gap <= tolerance else f"its answers are {gap:.1g} from tabpfn's"
+            except Exception as error:
+                if gpu.is_out_of_memory(error):
+                    raise
+                problem = cause(error)
+            if problem:
+                setattr(self, flag, False)
+                log.warning(f"tabsweep's {title} is off ({problem}), so tabpfn's own code runs.")
+
+        def alone() -> list[Floats]:
+            return [self.predict(requests[0])]
+
+        turn_on("_skips_chores", "shorter preparation", alone)
+        if self.torch_device == "cpu" and HAS_ONEDNN:
+            turn_on("uses_kernels", "faster CPU code", alone)
+        # Older architectures let a pass's members affect each other, and say so by this.
+        if getattr(network, "estimator_batch_budget", EstimatorBatchBudget(0, 0)).rows:
+            turn_on("stacks", "stacking of tasks", lambda: self._stacked_sample(requests))
+        self.n_estimators = wanted
+
+    def _note_width(self, network: Any, inputs: Any, logits: torch.Tensor) -> None:
+        self._n_logits = logits.shape[-1]
+
+    def _stacked_sample(self, requests: list[Request]) -> Sequence[Floats]:
+        prepared = [self.prepare(request) for request in requests]
+        if not all(one.paused for one in prepared):
+            raise CannotPause("the package calls its network in a new way")
+        return self.predict_many(prepared)
+
+    def cells_in_pass(self) -> int:
+        """How many table cells, over all members, one pass may hold."""
+        if self.torch_device == "cuda":
+            return gpu.free_bytes() // BYTES_PER_CELL // self._pass_shrink
+        return NUMBERS_IN_PASS // getattr(self.specs.model, "emsize", 128)
+
+    def prepare(self, request: Request) -> Prepared:
+        request, copies = _without_repeated_queries(request)
+        cells = self._members * (request.X.size + request.queries.size)
+        is_small = MIN_STACK * cells <= self.cells_in_pass()
+        if not (self.stacks and is_small and _has_a_varying_column(request.X)):
+            return Prepared(request, copies, None)
+        try:
+            with self._chores_skipped(self.specs.model):
+                classifier = self._fitted(self.specs, request, self._members_that_fit(request))
+                paused = Paused(classifier, request.queries, self.specs.model, self._n_logits)
+        except Exception as error:
+            if not (isinstance(error, CannotPause) or gpu.is_out_of_memory(error)):
+                raise
+            paused = None
+        return Prepared(request, copies, paused)
+
+    def is_full(self, prepared: Sequence[Prepared]) -> bool:
+        if len(prepared) >= REQUESTS_AT_ONCE or not prepared[-1].paused:
+            return True
+        # Twice a pass, since a task's members come in two or more shapes.
+        return sum(one.paused.cells for one in prepared if one.paused) >= 2 * self.cells_in_pass()
+
+    def predict_many(self, prepared: Sequence[Prepared]) -> list[Floats]:
+        network, paused = self.specs.model, [one.paused for one in prepared if one.paused]
+        try:
+            with self._faster_layers(network):
+                run_together(network, paused, self.cells_in_pass())
+        except Exception as error:
+            if not gpu.is_out_of_memory(error):
+                raise
+            self._pass_shrink *= 2
+            prepared = [one._replace(paused=None) for one in prepared]
+        with self._chores_skipped(network):
+            answers = [one.paused and one.paused.finish() for one in prepared]
+        return [
+            (self.predict(one.request) if answer is None else answer)[one.copies]
+            for one, answer in zip(prepared, answers, strict=True)
+        ]
 
     def predict(self, request: Request) -> Floats:
         return self.predict_with(self.specs, request)
 
     def predict_with(self, specs: ModelSpecs, request: Request) -> Floats:
+        """By itself, on this network or on a fine-tuned copy."""
         if not _has_a_varying_column(request.X):
             # tabpfn refuses such a context; the class mix is all that it holds.
             return np.tile(np.bincount(request.y) / len(request.y), (len(request.queries), 1))
-        # A query's answer does not depend on the other queries, and real tables repeat rows.
-        distinct, copies = _distinct_rows(request.queries)
-        request = replace(request, queries=distinct)
-        return within_memory(
-            lambda part, members: self._predict(part, members, specs),
-            request,
-            self._members_that_fit(request),
-        )[copies]
+        request, copies = _without_repeated_queries(request)
+
+        def answer(part: Request, members: int) -> Floats:
+            with self._chores_skipped(specs.model), self._faster_layers(specs.model):
+                return self._fitted(specs, part, members).predict_proba(part.queries)
+
+        return gpu.within_memory(answer, request, self._members_that_fit(request))[copies]
+
+    def _members_that_fit(self, request: Request) -> int:
+        fitting = self.cells_in_pass() // (request.X.size + request.queries.size)
+        return int(np.clip(fitting, 1, MEMBERS_AT_ONCE))
 
     def _faster_layers(self, network: torch.nn.Module) -> AbstractContextManager[None]:
-        if self.torch_device != "cpu" or not HAS_ONEDNN:
+        if not self.uses_kernels:
             return nullcontext()
         from tabsweep.workers.models.cpu.network import accelerated
 
         return accelerated(network)
 
-    def _members_that_fit(self, request: Request) -> int:
-        cells = request.X.size + request.queries.size
-        room = NUMBERS_IN_PASS // getattr(self.specs.model, "emsize", 128)
-        if self.torch_device == "cuda":
-            cached = torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
-            room = (torch.cuda.mem_get_info()[0] + cached) // BYTES_PER_CELL
-        return int(np.clip(room // cells, 1, MEMBERS_AT_ONCE))
+    def _chores_skipped(self, network: torch.nn.Module) -> AbstractContextManager[None]:
+        # A fine-tuned copy may be anywhere, so the package must move it.
+        skips = self._skips_chores and network is self.specs.model
+        return chores_skipped(network) if skips else nullcontext()
 
-    def _predict(
-        self,
-        request: Request,
-        members: int,
-        specs: Any = None,
-        device: str | None = None,
-        n_estimators: int | None = None,
-    ) -> Floats:
-        specs = specs or self.specs
+    def _classifier(self, specs: ModelSpecs, request: Request, members: int) -> TabPFNClassifier:
         rows = len(request.X) + len(request.queries)
         specs.model._estimator_batch_budget = EstimatorBatchBudget(members * rows, cells=2**62)
-        classifier = TabPFNClassifier(
+        return TabPFNClassifier(
             model_path=specs,
-            device=device or self.torch_device,
-            n_estimators=n_estimators or self.n_estimators,
+            device=self.torch_device,
+            n_estimators=self.n_estimators,
             inference_precision=torch.float32 if self.asked_precision == "float32" else "auto",
             categorical_features_indices=request.nominal or None,
             # Lifts only the advice against large contexts on a CPU, not the checkpoint's limits.
             inference_config={"MAX_CPU_SAMPLES": specs.inference_config.MAX_NUMBER_OF_SAMPLES},
             random_state=request.seed,
         )
-        with self._faster_layers(specs.model):
-            proba = classifier.fit(request.X, request.y).predict_proba(request.queries)
-        if device is None and n_estimators is None:
-            half = "float16" if self.torch_device == "cuda" else "bfloat16"
-            self.precision = half if classifier.use_autocast_ else "float32"
-            request.resolved["n_estimators"] = classifier.n_estimators_
-        return proba
+
+    def _fitted(self, specs: ModelSpecs, request: Request, members: int) -> TabPFNClassifier:
+        classifier = self._classifier(specs, request, members).fit(request.X, request.y)
+        half = "float16" if self.torch_device == "cuda" else "bfloat16"
+        self.precision = half if classifier.use_autocast_ else "float32"
+        request.resolved["n_estimators"] = self._members = classifier.n_estimators_
+        return classifier
 
 
-def _distinct_rows(X: Floats) -> tuple[Floats, Integers]:
-    """By their bytes, so that rows with missing values can be equal."""
+def _without_repeated_queries(request: Request) -> tuple[Request, Integers]:
+    """A query's answer does not depend on the other queries, and real tables repeat rows."""
+    X = request.queries
+    # By their bytes, so that rows with missing values can be equal.
     whole = np.ascontiguousarray(X).view(f"V{X.itemsize * X.shape[1]}").ravel()
     _, first, copies = np.unique(whole, return_index=True, return_inverse=True)
-    return X[first], copies
+    return replace(request, queries=X[first]), copies
 
 
 def _has_a_varying_column(X: Floats) -> bool:

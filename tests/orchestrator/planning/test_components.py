@@ -95,6 +95,14 @@ def test_tasks_that_share_a_pass_keep_their_own_answers_and_fail_alone():
     assert (stacked.stack_size.max() > 1, alone.stack_size.max()) == (True, 1)
 
 
+def test_an_analysis_that_compares_times_gets_tasks_that_shared_no_pass():
+    write("m.py", STACKING)
+    job = {"models": ["m.py:Stacking"], "seeds": {"count": 30}}
+    assert run(**job).results.stack_size.max() > 1
+    timed = run(**job, analyses=[{"name": "mean", "metrics": ["predict_s"]}])
+    assert timed.results.stack_size.max() == 1
+
+
 MAKING = """
 from dataclasses import replace
 

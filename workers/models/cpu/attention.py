@@ -27,14 +27,16 @@ Array = np.ndarray
 # Rows of a product that are summed at once. A head's width must be a multiple of it.
 ROWS = 8
 KEYS_AT_ONCE = 128
+# AVX2 has a quarter of the room in its registers, so it sums two rows at once.
+HAS_WIDE_REGISTERS = "avx512f" in cpu_features()
 
 
 def suits(keys: int, key_heads: int, width: int) -> bool:
     """Whether `attend` takes this shape, on a CPU where it should beat torch's kernel."""
     in_vectors = width % LANES == 0 or LANES % width == key_heads * width % LANES == 0
-    # Wide heads are mostly products, for which torch uses Intel's matrix unit.
-    outmatched = width > LANES and "amx-bf16" in cpu_features()
-    fast = "avx512f" in cpu_features() and not outmatched
+    # Wide heads are mostly products, where torch has Intel's matrix unit or equal registers.
+    outmatched = width > LANES and ("amx-bf16" in cpu_features() or not HAS_WIDE_REGISTERS)
+    fast = "avx2" in cpu_features() and not outmatched
     return fast and in_vectors and keys > 0 and width % ROWS == 0
 
 
@@ -162,10 +164,22 @@ def _attend_tile(
 
 
 @helper
-def _multiply(
+def _multiply_in_pairs(
     a: Array, row_step: int, step: int, b: Array, out: Array, rows: int, depth: int, add: bool
 ) -> None:
-    """out[row, lane] is, or grows by, the sum over i of a[row, i] * b[i, lane]."""
+    for row in range(0, rows, 2):
+        even = odd = repeat(0.0)
+        for i in range(0, depth, numbers_in_word(a)):
+            at = row * row_step + i * step
+            even = add_product(even, a, at, b, i * LANES)
+            odd = add_product(odd, a, at + row_step, b, i * LANES)
+        _put(out, row * LANES, even, odd, add)
+
+
+@helper
+def _multiply_in_eights(
+    a: Array, row_step: int, step: int, b: Array, out: Array, rows: int, depth: int, add: bool
+) -> None:
     for row in range(0, rows, ROWS):
         to = row * LANES
         s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = repeat(0.0)
@@ -183,6 +197,10 @@ def _multiply(
         _put(out, to + 2 * LANES, s2, s3, add)
         _put(out, to + 4 * LANES, s4, s5, add)
         _put(out, to + 6 * LANES, s6, s7, add)
+
+
+# out[row, lane] is, or grows by, the sum over i of a[row, i] * b[i, lane].
+_multiply = _multiply_in_eights if HAS_WIDE_REGISTERS else _multiply_in_pairs
 
 
 @helper

@@ -37,12 +37,19 @@ def find_for_retrieval(parameters: Mapping[str, Any], search: WeightsSearch) -> 
     return replace(weights, limits=replace(weights.limits, rows=None))
 
 
+def load_network(path: Path) -> tuple[Any, Any, Any, Any]:
+    """The network, its loss, its architecture's settings and those for inference."""
+    from tabpfn import model_loading
+
+    loaded = model_loading.load_model(path=path, estimator_type="classifier")
+    if cache := getattr(model_loading, "_load_checkpoint_cached", None):
+        cache.cache_clear()  # It holds a second copy of the weights.
+    return loaded
+
+
 def _read_limits(path: Path) -> Limits:
     """From the package, since it supplies those that older checkpoints do not state."""
-    from tabpfn.model_loading import _load_checkpoint_cached, load_model
-
-    *_, stated = load_model(path=path, estimator_type="classifier")
-    _load_checkpoint_cached.cache_clear()
+    *_, stated = load_network(path)
     return Limits(
         stated.MAX_NUMBER_OF_CLASSES, stated.MAX_NUMBER_OF_FEATURES, stated.MAX_NUMBER_OF_SAMPLES
     )

@@ -1,0 +1,118 @@
+"""Lets ensemble members of many fitted classifiers share one forward pass.
+
+None of tabpfn's steps is done here. A prediction is run twice: once to record what the package
+hands its network, and once more, after the shared pass, with the network's outputs waiting.
+"""
+
+import functools
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from tabsweep.schemas.result import Floats
+from tabsweep.workers.models.tabpfn_chores import replaced
+
+
+@dataclass
+class Call:
+    """One call of the network, on some members of one classifier."""
+
+    x: Tensor
+    """(context rows then queries, members, columns)"""
+    y: Tensor
+    """(context rows, members)"""
+    options: dict[str, Any]
+    """A list among them has an item for each member."""
+    autocast: bool
+    output: Tensor
+    """(queries, members, logits). The classifier holds views of it, and the pass fills it in."""
+
+    @property
+    def kind(self) -> tuple[Any, ...]:
+        """Calls of one kind can share a pass. Their queries may differ in number, a little."""
+        shared = [
+            (key, value) for key, value in self.options.items() if not isinstance(value, list)
+        ]
+        sizes = len(self.y), len(self.output).bit_length(), self.x.shape[2]
+        return *sizes, self.x.dtype, self.autocast, repr(shared)
+
+
+class CannotPause(Exception):
+    """The package calls its network in a way that is not known here."""
+
+
+class _Recorded(Exception):
+    pass
+
+
+class Paused:
+    """A prediction that has been run up to the network."""
+
+    def __init__(self, classifier: Any, queries: Floats, network: nn.Module, n_logits: int) -> None:
+        self.classifier, self.queries = classifier, queries
+        self.calls: list[Call] = []
+        members_outputs = classifier.executor_.iter_outputs
+
+        @functools.wraps(network.forward)  # The package reads its signature.
+        def record(x: Tensor, y: Tensor, **options: Any) -> Tensor:
+            if x is None or any(isinstance(value, Tensor) for value in options.values()):
+                raise CannotPause
+            output = torch.empty((len(x) - len(y), x.shape[1], n_logits), device=x.device)
+            autocast = torch.is_autocast_enabled(x.device.type)
+            self.calls.append(Call(x, y.reshape(len(y), -1), options, autocast, output))
+            return output
+
+        def stop(*arguments: Any, **options: Any) -> None:
+            self._outputs = list(members_outputs(*arguments, **options))
+            raise _Recorded
+
+        with (
+            replaced(network, forward=record),
+            replaced(classifier.executor_, iter_outputs=stop),
+            suppress(_Recorded),
+        ):
+            classifier.predict_proba(queries)
+        self.cells = sum(call.x.numel() for call in self.calls)
+
+    def finish(self) -> Floats:
+        with replaced(self.classifier.executor_, iter_outputs=lambda *_, **__: iter(self._outputs)):
+            return self.classifier.predict_proba(self.queries)
+
+
+def run_together(network: nn.Module, paused: Sequence[Paused], most_cells: int) -> None:
+    """Runs all their calls, in as few passes as hold at most so many cells each."""
+    by_kind = defaultdict(list)
+    for call in (call for prediction in paused for call in prediction.calls):
+        by_kind[call.kind].append(call)
+    for calls in by_kind.values():
+        rows, columns = max(len(call.x) for call in calls), calls[0].x.shape[2]
+        members = max(call.x.shape[1] for call in calls)
+        at_once = max(1, most_cells // (rows * members * columns))
+        for start in range(0, len(calls), at_once):
+            _run_pass(network, calls[start : start + at_once])
+
+
+def _run_pass(network: nn.Module, calls: list[Call]) -> None:
+    first, rows = calls[0], max(len(call.x) for call in calls)
+    options = {
+        key: [item for call in calls for item in call.options[key]]
+        if isinstance(value, list)
+        else value
+        for key, value in first.options.items()
+    }
+    with torch.inference_mode(), torch.autocast(first.x.device.type, enabled=first.autocast):
+        x = torch.cat([_padded(call.x, rows) for call in calls], dim=1)
+        outputs = network(x, torch.cat([call.y for call in calls], dim=1), **options)
+        members = [call.x.shape[1] for call in calls]
+        for call, output in zip(calls, outputs.split(members, dim=1), strict=True):
+            call.output.copy_(output[: len(call.output)])
+
+
+def _padded(x: Tensor, rows: int) -> Tensor:
+    """With its last query repeated. No query's answer depends on another query."""
+    return x if len(x) == rows else torch.cat([x, x[-1:].expand(rows - len(x), -1, -1)])
