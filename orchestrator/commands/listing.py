@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from tabsweep.orchestrator.reducer.requests import ANALYSES
+from tabsweep.orchestrator.analyses import ANALYSES
 from tabsweep.schemas.errors import InputError, unknown
 from tabsweep.schemas.measures import STANDARD_METRICS
 from tabsweep.schemas.task import ORACLE_OFFERS

@@ -1,137 +1,149 @@
-"""For each cell and metric: mean, sd, CV and their intervals."""
+"""The `stability` view: for each cell and metric, the mean, sd, CV and their intervals."""
 
-from functools import cache, lru_cache
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import stdtrit
 
-from tabsweep.orchestrator.store.database import Connection
-from tabsweep.schemas.result import AXES, METRICS, Floats
+from tabsweep.orchestrator.inference.draws import SPLIT_OVERLAP_SQL, Draws
+from tabsweep.orchestrator.inference.spread import Spread, moments, spread, widened_spread
+from tabsweep.orchestrator.store.current import current_measures
+from tabsweep.orchestrator.store.database import Connection, literal
+from tabsweep.schemas.axes import AXES
+from tabsweep.schemas.measures import STANDARD_MEASURES, STANDARD_METRICS, Measure
+from tabsweep.schemas.result import Floats, Integers
 
-RESAMPLES = 1_000
-# Past this many draws, resample this many and shrink the interval by the square-root law.
-MAX_RESAMPLED = 2_000
-ONE_SPLIT, RESPLITS = "given this split", "over resplits (Nadeau–Bengio)"
-
-
-@cache
-def t_quantile(degrees: int) -> float:
-    return float(stdtrit(degrees, 0.975))
-
-
-def unit_means(values: Floats, units: np.ndarray) -> Floats:
-    """One row for each independent unit."""
-    distinct, index, counts = np.unique(units, return_inverse=True, return_counts=True)
-    if len(distinct) == len(units):
-        return values
-    sums = np.zeros((len(distinct), *values.shape[1:]))
-    np.add.at(sums, index, values)
-    return (sums.T / counts).T
+_TASKS = Path(__file__).with_name("stability.sql").read_text(encoding="utf-8")
+_CELLS = Path(__file__).with_name("stability_cells.sql").read_text(encoding="utf-8")
+# The statistics of the results whose context has every class.
+OF_COMPLETE = ("n_complete", "mean_complete", "cv_complete")
 
 
-def mean_error(
-    values: Floats, splits: np.ndarray, contexts: np.ndarray, test_ratio: float
-) -> tuple[Any, int, str]:
-    """The standard error of the mean, the number of independent units, and what it is given.
+@dataclass(frozen=True)
+class Tasks:
+    """Every result that was not skipped. A metric is NaN where it is missing."""
 
-    Resplits share rows, which the ratio of test to training rows corrects for. On one split,
-    a context that is drawn again counts once.
-    """
-    resplit = bool((splits != splits[0]).any())
-    units = unit_means(values, splits if resplit else contexts)
-    kind = RESPLITS if resplit else ONE_SPLIT
-    if len(units) < 2:
-        return np.full(values.shape[1:], np.nan), len(units), kind
-    factor = 1 / len(units) + (test_ratio if resplit else 0)
-    return np.sqrt(units.var(axis=0, ddof=1) * factor), len(units), kind
-
-
-@lru_cache(maxsize=8)
-def _resampling_weights(n: int) -> Floats:
-    return np.random.default_rng(0).multinomial(n, np.full(n, 1 / n), RESAMPLES) / n
-
-
-def _cv_interval(values: Floats, cv: Floats) -> Floats:
-    sample = values[:: -(-len(values) // MAX_RESAMPLED)]
-    n, centre = len(sample), sample.mean(axis=0)
-    weights, centred = _resampling_weights(n), (sample - centre).T
-    shifts = centred @ weights.T
-    spread = np.sqrt(np.maximum(0, centred**2 @ weights.T - shifts**2) * n / (n - 1))
-    ordered = np.sort(spread / np.abs(shifts + centre[:, None]), axis=1)
-    ends = ordered[:, [round(0.025 * RESAMPLES), round(0.975 * RESAMPLES) - 1]].T
-    return (
-        ends if n == len(values) else cv + (ends - _moments(sample)[2]) * (n / len(values)) ** 0.5
-    )
-
-
-def _moments(values: Floats) -> tuple[Floats, Floats, Floats]:
-    absent = np.full(values.shape[1], np.nan)
-    mean = values.mean(axis=0) if len(values) else absent
-    sd = (values - values[0]).std(axis=0, ddof=1) if len(values) > 1 else absent
-    return mean, sd, np.where(mean != 0, sd / np.abs(mean), np.nan)
-
-
-STATISTICS = (
-    *("n", "mean", "sd", "cv", "ci_low", "ci_high", "cv_low", "cv_high"),
-    *("n_complete", "mean_complete", "cv_complete"),
-)
-
-
-def _summarise(values: Floats, tasks: dict[str, np.ndarray]) -> tuple[Floats, str | None]:
-    """A row for each of STATISTICS, from finite values with a column for each metric."""
-    table = np.full((len(STATISTICS), values.shape[1]), np.nan)
-    table[0], table[1:4] = len(values), _moments(values)
-    complete = values[tasks["complete"]]
-    table[8], table[9:] = len(complete), _moments(complete)[::2]
-    if len(values) < 2:
-        return table, None
-    se, units, kind = mean_error(values, tasks["split"], tasks["context"], tasks["ratio"].mean())
-    table[6:8] = _cv_interval(values, table[3])
-    if units < 2:
-        return table, "no interval: every draw is the same context"
-    table[4:6] = table[1] + np.outer([-1, 1], t_quantile(units - 1) * se)
-    return table, kind
+    metrics: list[str]
+    values: list[Floats]
+    draws: Draws
+    is_done: np.ndarray
+    is_complete: np.ndarray
+    of_cell: list[Integers]
+    """The rows of each cell, in the order of the grid."""
 
 
 def stability_table(database: Connection) -> pa.Table:
-    cells = database.sql(
-        f"""SELECT cell_position, sweep, {", ".join(AXES)}, is_oracle,
-                   count(*) FILTER (status = 'failed') AS n_failed,
-                   count(*) FILTER (status = 'skipped') AS n_skipped
-            FROM planned WHERE sweep NOT LIKE '% (pilot)' GROUP BY ALL
-            HAVING count(*) FILTER (status = 'done') > 0 ORDER BY cell_position"""
-    ).to_arrow_table()
-    metrics = ", ".join(f"""coalesce("{name}", 'nan') AS "{name}" """ for name in METRICS)
-    tasks = database.execute(
-        f"""SELECT cell_position, seed, model_seed, split_seed AS split,
-                   hash(context_hash) AS context, classes_missing = 0 AS complete,
-                   n_test / n_train AS ratio, {metrics}
-            FROM planned WHERE status = 'done' AND sweep NOT LIKE '% (pilot)'"""
-    ).fetchnumpy()
-    # Sorted, so that the bootstrap does not depend on the order in which tasks finished.
-    order = np.lexsort([tasks[key] for key in ("model_seed", "split", "seed", "cell_position")])
-    starts = np.flatnonzero(np.diff(tasks["cell_position"][order])) + 1
-    tables = np.empty((len(STATISTICS), len(cells), len(METRICS)))
-    kinds = np.empty(tables.shape[1:], dtype=object)
+    axes = ", ".join(f'"{name}"' for name in AXES)
+    cells = database.sql(_CELLS.format(axes=axes)).to_arrow_table()
+    sweeps = cells["sweep"].to_pylist()
+    measures = {sweep: _metrics_of(database, sweep) for sweep in dict.fromkeys(sweeps)}
+    names = dict.fromkeys([*STANDARD_METRICS, *(name for own in measures.values() for name in own)])
+    tasks = _read_tasks(database, list(names))
+    datasets = list(zip(sweeps, cells["dataset"].to_pylist(), strict=True))
+    shape = len(cells), len(names)
+    columns = {
+        name: np.full(shape, None, dtype=object) if name == "ci_kind" else np.full(shape, np.nan)
+        for name in (*(one.name for one in fields(Spread)), *OF_COMPLETE)
+    }
     with np.errstate(divide="ignore", invalid="ignore"):
-        for index, rows in enumerate(np.split(order, starts) if len(order) else []):
-            values = np.column_stack([tasks[name][rows] for name in METRICS])
-            finite = np.isfinite(values)
-            whole = finite.all(axis=0)
-            # A metric that is undefined in some tasks is summarised over the others, by itself.
-            for columns in [np.flatnonzero(whole), *np.flatnonzero(~whole)[:, None]]:
-                kept = finite[:, columns].all(axis=1)
-                facts = {
-                    key: tasks[key][rows[kept]] for key in ("split", "context", "complete", "ratio")
-                }
-                summary = _summarise(values[kept][:, columns], facts)
-                tables[:, index, columns], kinds[index, columns] = summary
-    table = cells.take(np.arange(len(cells)).repeat(len(METRICS)))
-    added = {"metric": list(METRICS) * len(cells), "ci_kind": kinds.ravel()}
-    for name, column in (
-        added | dict(zip(STATISTICS, tables.reshape(len(tables), -1), strict=True))
-    ).items():
-        table = table.append_column(name, pa.array(column, from_pandas=True))
+        for cell, metrics, statistics in _summaries(tasks, datasets):
+            for name, value in statistics.items():
+                columns[name][cell, metrics] = value
+
+    is_shown = np.zeros(shape, dtype=bool)
+    for sweep, own in measures.items():
+        in_sweep = np.array(sweeps) == sweep
+        for index, name in enumerate(names):
+            # A metric that gives an array or a mapping has no value under its own name.
+            if name in own and (name in STANDARD_METRICS or columns["n"][in_sweep, index].any()):
+                is_shown[in_sweep, index] = True
+                _keep_in_range(columns, (in_sweep, index), own[name])
+    is_shown &= cells["n_done"].to_numpy()[:, None] > 0
+    cell, metric = np.nonzero(is_shown)
+    table = cells.drop_columns(["cell_position", "n_done"]).take(cell)
+    table = table.append_column("metric", pa.array(list(names)).take(metric))
+    for name, column in columns.items():
+        kind = {"ci_kind": pa.string(), "n": pa.int32(), "n_complete": pa.int32()}.get(name)
+        table = table.append_column(name, pa.array(column[is_shown], kind, from_pandas=True))
     return table
+
+
+def _metrics_of(database: Connection, sweep: str) -> dict[str, Measure]:
+    measures = current_measures(database, sweep)
+    return {name: measure for name, measure in measures.items() if measure.kind == "metric"}
+
+
+def _keep_in_range(columns: dict[str, np.ndarray], where: tuple, measure: Measure) -> None:
+    mean = columns["mean"][where]
+    for end in ("ci_low", "ci_high"):
+        limits = np.minimum(measure.low, mean), np.maximum(measure.high, mean)
+        columns[end][where] = np.clip(columns[end][where], *limits)
+
+
+def _read_tasks(database: Connection, metrics: list[str]) -> Tasks:
+    sources = (f'"{m}"' if m in STANDARD_MEASURES else f"extras[{literal(m)}]" for m in metrics)
+    selected = (f"coalesce({source}, 'nan') AS m{index}" for index, source in enumerate(sources))
+    query = _TASKS.format(overlap=SPLIT_OVERLAP_SQL, metrics=", ".join(selected))
+    found = database.execute(query).fetchnumpy()
+    # Sorted, so that the bootstrap does not depend on the order in which tasks finished.
+    order = np.lexsort(
+        [found[key] for key in ("model_seed", "split_seed", "seed", "cell_position")]
+    )
+    starts = np.flatnonzero(np.diff(found["cell_position"][order])) + 1
+    # A missing result might have had any context, so it counts as a new one.
+    missing = np.flatnonzero(~found["is_done"])
+    found["context"][missing] = missing
+    return Tasks(
+        metrics,
+        [found[f"m{index}"] for index in range(len(metrics))],
+        Draws(found["split_seed"], found["context"], found["overlap"]),
+        found["is_done"],
+        found["is_complete"],
+        np.split(order, starts) if len(order) else [],
+    )
+
+
+def _summaries(
+    tasks: Tasks, datasets: list[tuple[str, str]]
+) -> Iterator[tuple[int, Any, dict[str, Any]]]:
+    """For a cell and some of the metrics, their statistics by name."""
+    cells_of = defaultdict(list)
+    for rows, dataset in zip(tasks.of_cell, datasets, strict=True):
+        cells_of[dataset].append(rows)
+
+    @cache
+    def extremes(dataset: tuple[str, str], metric: int) -> tuple[float, float]:
+        values = tasks.values[metric][np.concatenate(cells_of[dataset])]
+        return np.fmin.reduce(values), np.fmax.reduce(values)
+
+    for cell, (rows, dataset) in enumerate(zip(tasks.of_cell, datasets, strict=True)):
+        values = np.column_stack([metric[rows] for metric in tasks.values])
+        has_value = np.isfinite(values)
+        is_whole = has_value.all(axis=0)
+        summarise = partial(_summary, tasks)
+        if is_whole.any():
+            own = values[:, is_whole]
+            yield cell, is_whole, summarise(spread(own, tasks.draws[rows]), own, rows)
+        # A metric that some tasks lack is summarised by itself.
+        for metric in np.flatnonzero(~is_whole):
+            kept, own = has_value[:, metric], values[:, [metric]]
+            found = spread(own[kept], tasks.draws[rows[kept]])
+            # Only the test rows can leave a standard metric undefined, and that is no bias.
+            is_lost = ~tasks.is_done[rows] if tasks.metrics[metric] in STANDARD_METRICS else ~kept
+            if is_lost.any() and kept.any():
+                used = kept | is_lost
+                filled = (np.where(kept[:, None], own, end) for end in extremes(dataset, metric))
+                cases = [spread(one[used], tasks.draws[rows[used]]) for one in filled]
+                found = widened_spread(found, cases)
+            yield cell, [metric], summarise(found, own[kept], rows[kept])
+
+
+def _summary(tasks: Tasks, found: Spread, values: Floats, rows: Integers) -> dict[str, Any]:
+    complete = values[tasks.is_complete[rows]]
+    own = found if len(complete) == len(values) else moments(complete)
+    return dict(vars(found), n_complete=len(complete), mean_complete=own.mean, cv_complete=own.cv)

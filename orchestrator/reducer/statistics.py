@@ -1,14 +1,21 @@
 """Computes all of a job's statistics from its results. It stores nothing."""
 
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
+from tabsweep.orchestrator.inference.finding import Finding
 from tabsweep.orchestrator.reducer import claims
 from tabsweep.orchestrator.reducer.stability import stability_table
 from tabsweep.orchestrator.store.database import Connection
 from tabsweep.orchestrator.store.writer import table_from_rows
 from tabsweep.schemas.job import Job
+
+if TYPE_CHECKING:
+    from tabsweep.orchestrator.reducer.asked import AskedAnalysis
 
 
 class Statistics(NamedTuple):
@@ -20,41 +27,50 @@ class Statistics(NamedTuple):
     claims: pa.Table
 
 
-def requests_of_job(job: Job) -> list[Any]:
-    requests = []
+def analyses_of(job: Job) -> list["AskedAnalysis"]:
+    asked = []
     for name, sweep in job.grids().items():
         if any(spec.name != "stability" for spec in sweep.analyses):
             # Imported here because pandas is slow to load, and most jobs can do without.
-            from tabsweep.orchestrator.reducer.requests import requests_of
+            from tabsweep.orchestrator.reducer.asked import asked_of
 
-            requests += requests_of(job, name)
-    return requests
+            asked += asked_of(job, name)
+    return asked
 
 
 def measures_read(job: Job) -> dict[str, list[str]]:
-    wanted: dict[str, list[str]] = {}
-    for request in requests_of_job(job):
-        for sweep in request.sweeps:
-            wanted.setdefault(sweep, []).extend(request.measures)
-    return wanted
+    """For each sweep, the metrics and descriptors that analyses will read from it."""
+    wanted = defaultdict(list)
+    for asked in analyses_of(job):
+        for sweep in asked.sweeps:
+            wanted[sweep] += asked.measures
+    return dict(wanted)
 
 
 def compute(job: Job, database: Connection, published: list[dict[str, Any]]) -> Statistics:
     """`database` is a view of this job alone."""
+    rows, findings = [], []
+    for position, (row, finding) in enumerate(_estimates(job, database)):
+        row["position"] = position
+        rows.append(row)
+        findings.append(finding)
     tables = {
-        "stability": stability_table(database).drop_columns("cell_position"),
-        "estimates": table_from_rows("reduced_estimates", _estimates(job, database)),
+        "stability": stability_table(database),
+        "estimates": table_from_rows("reduced_estimates", rows),
         "published": table_from_rows("reduced_published", published),
     }
-    verdicts = claims.judge_all(job, database, tables)
+    verdicts = claims.judge_all(job, database, tables, findings)
     return Statistics(**tables, claims=table_from_rows("reduced_claims", verdicts))
 
 
-def _estimates(job: Job, database: Connection) -> list[dict[str, Any]]:
-    rows: list[dict[str, Any]] = []
-    results: dict[tuple[str, ...], Any] = {}
-    for request in requests_of_job(job):
-        if request.sweeps not in results:
-            results = {request.sweeps: request.load(database)}
-        rows += request.estimates(results[request.sweeps], database)
-    return [row | {"position": position} for position, row in enumerate(rows)]
+def _estimates(job: Job, database: Connection) -> Iterator[tuple[dict[str, Any], Finding]]:
+    for sweeps, neighbours in groupby(analyses_of(job), lambda asked: asked.sweeps):
+        from tabsweep.orchestrator.comparison.loading import load_outcomes
+
+        together = list(neighbours)
+        wanted = {name for asked in together for name in asked.measures}
+        outcomes = load_outcomes(database, sweeps, wanted)
+        for asked in together:
+            estimates = asked.estimates(outcomes)
+            findings = (estimate.finding for estimate in estimates)
+            yield from zip(asked.rows(estimates, outcomes), findings, strict=True)

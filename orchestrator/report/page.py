@@ -8,10 +8,11 @@ from pathlib import Path
 
 import matplotlib
 
-from tabsweep.orchestrator.report.plots import STYLE, Plot
-from tabsweep.orchestrator.report.rendering import render, slug
+from tabsweep.orchestrator.exhibits.canvas import STYLE, Plot
+from tabsweep.orchestrator.exhibits.rendering import slug
+from tabsweep.orchestrator.exhibits.tables import MAX_ENTRIES, Table
 from tabsweep.orchestrator.report.sections import JobReport, job_report
-from tabsweep.orchestrator.report.tables import MAX_CELLS, Table
+from tabsweep.orchestrator.report.templating import render
 from tabsweep.orchestrator.store.reader import read
 from tabsweep.orchestrator.text import write_csv
 from tabsweep.schemas.errors import InputError
@@ -29,7 +30,7 @@ def _data_uri(media_type: str, content: bytes) -> str:
 
 def _downloads(table: Table) -> list[tuple[str, str]]:
     """A table that is too long to show whole is also too long to embed."""
-    if len(table.data) > MAX_CELLS:
+    if len(table.data) > MAX_ENTRIES:
         return []
     return [
         (".csv", _data_uri("text/csv", _as_csv(table).encode("utf-8-sig"))),

@@ -1,0 +1,130 @@
+"""How far the choice of context reaches single predictions."""
+
+import math
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from tabsweep.orchestrator.analyses.registry import analysis
+from tabsweep.orchestrator.comparison.estimate import UNADJUSTED, Estimate
+from tabsweep.orchestrator.comparison.outcomes import Outcomes, positions_of_each
+from tabsweep.orchestrator.comparison.pairing import Comparison, compare
+from tabsweep.orchestrator.comparison.parameters import (
+    other_axes,
+)
+from tabsweep.orchestrator.exhibits.common import show_levels
+from tabsweep.orchestrator.exhibits.exhibit import Exhibit
+from tabsweep.orchestrator.inference.finding import Finding, widened
+from tabsweep.orchestrator.inference.over_datasets import over_datasets
+from tabsweep.schemas.result import Floats, Integers
+
+# Enough pairs for three decimals, whatever the number of seeds.
+MAX_CONTEXTS_COMPARED = 20
+TERMS = ("same label", "total variation")
+NO_PAIR = "it needs two contexts on one split, so pin split.seed"
+# Every task that is done has this, whatever its metrics.
+ANY_RESULT = "n_context"
+PROBABILITIES = """SELECT task_id, row_id, proba FROM predictions
+                   WHERE task_id IN (SELECT unnest($tasks))"""
+
+
+def show(exhibit: Exhibit) -> None:
+    title = "Agreement between two contexts' predictions"
+    show_levels(exhibit, title, "share of test rows, or distance")
+
+
+@analysis("agreement", show)
+def agreement(outcomes: Outcomes) -> Iterator[Estimate]:
+    """For pairs of contexts on one split: how often they predict the same label, unadjusted,
+    and the total variation between their probabilities."""
+    groups = list(outcomes.groups(other_axes("dataset", "adjustment"), outcomes.unadjusted_rows()))
+    comparisons = [compare(outcomes, [group], ANY_RESULT) for group in groups]
+    cells = [dict(comparison.by("dataset")) for comparison in comparisons]
+    found: list[dict[str, dict[str, Finding]]] = [{} for _ in groups]
+    for dataset in dict.fromkeys(name for own in cells for name in own):
+        present = [index for index, own in enumerate(cells) if dataset in own]
+        pairs = _pairs(outcomes, [cells[index][dataset] for index in present])
+        for index, own in zip(present, pairs, strict=True):
+            found[index][dataset] = _in_dataset(cells[index][dataset], own, pd.concat(pairs))
+    for group, comparison, by_dataset in zip(groups, comparisons, found, strict=True):
+        keys = UNADJUSTED | group.keys
+        for dataset, terms in by_dataset.items():
+            for term, finding in terms.items():
+                yield Estimate(keys | {"dataset": dataset}, "proba", term, finding)
+        for term in TERMS:
+            usable = [terms[term] for terms in by_dataset.values() if terms[term].n]
+            if usable:
+                yield Estimate(keys, "proba", term, comparison.accounted(_pooled(usable)))
+
+
+def _pairs(outcomes: Outcomes, cells: list[Comparison]) -> list[pd.DataFrame]:
+    """For each cell of one dataset, a row for each pair of its contexts that share a split."""
+    chosen = []
+    for cell in cells:
+        done = outcomes.frame.iloc[cell.survivors().rows[:, 0]][
+            ["task_id", "split_seed", "context"]
+        ]
+        distinct = done.drop_duplicates(["split_seed", "context"])
+        splits = distinct.groupby("split_seed").task_id
+        chosen.append([list(ids[:MAX_CONTEXTS_COMPARED]) for _, ids in splits if len(ids) > 1])
+    outputs = _outputs(outcomes, [task for splits in chosen for ids in splits for task in ids])
+    return [
+        pd.DataFrame(
+            [
+                [
+                    (a.argmax(axis=1) == b.argmax(axis=1)).mean(),
+                    np.abs(a - b).sum(axis=1).mean() / 2,
+                ]
+                for ids in splits
+                for (rows, a), (others, b) in combinations(map(outputs.__getitem__, ids), 2)
+                if np.array_equal(rows, others)
+            ],
+            columns=TERMS,
+            dtype=float,
+        )
+        for splits in chosen
+    ]
+
+
+def _outputs(outcomes: Outcomes, tasks: list[str]) -> dict[str, tuple[Integers, Floats]]:
+    """Each task's test rows in order, and their probabilities."""
+    if not tasks:
+        return {}
+    table = outcomes.database.sql(PROBABILITIES, params={"tasks": tasks}).to_arrow_table()
+    ids = table["task_id"].combine_chunks().dictionary_encode()
+    rows = table["row_id"].to_numpy()
+    proba = table["proba"].combine_chunks().flatten().to_numpy().reshape(len(rows), -1)
+    ordered = (own[np.argsort(rows[own])] for own in positions_of_each(ids.indices.to_numpy()))
+    names = ids.dictionary.to_pylist()
+    return {task: (rows[own], proba[own]) for task, own in zip(names, ordered, strict=True)}
+
+
+def _in_dataset(
+    cell: Comparison, pairs: pd.DataFrame, all_pairs: pd.DataFrame
+) -> dict[str, Finding]:
+    """A pair with a lost task could be as far apart, or as close, as any in the dataset."""
+    if pairs.empty:
+        return dict.fromkeys(TERMS, cell.accounted(Finding(note=NO_PAIR)))
+    done, lost = len(cell.gaps) - cell.n_left_out, np.count_nonzero(cell.is_lost)
+    known = math.comb(done, 2) / math.comb(done + lost, 2)
+    findings = {}
+    for term in TERMS:
+        found = Finding(pairs[term].mean(), n=len(pairs))
+        if lost:
+            ends = all_pairs[term].min(), all_pairs[term].max()
+            cases = [Finding(known * found.estimate + (1 - known) * end) for end in ends]
+            found = widened(found, cases)
+        findings[term] = cell.accounted(found)
+    return findings
+
+
+def _pooled(findings: list[Finding]) -> Finding:
+    means = np.array([one.estimate for one in findings])
+    found = over_datasets(means)
+    if any(np.isfinite(one.at_least) for one in findings):
+        lowest = np.fmin(means, [one.at_least for one in findings])
+        highest = np.fmax(means, [one.at_most for one in findings])
+        found = widened(found, [over_datasets(lowest), over_datasets(highest)])
+    return found.within(0, 1)

@@ -1,0 +1,100 @@
+"""What a selector gains, against the time that it takes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from tabsweep.orchestrator.analyses.registry import analysis
+from tabsweep.orchestrator.comparison.differences import (
+    difference_over_datasets,
+    differences,
+)
+from tabsweep.orchestrator.comparison.estimate import Estimate
+from tabsweep.orchestrator.comparison.levels import (
+    against_baseline,
+    mean_over_datasets,
+    side_by_side,
+)
+from tabsweep.orchestrator.comparison.outcomes import Outcomes
+from tabsweep.orchestrator.comparison.parameters import (
+    DEFAULT_METRIC,
+    AxisName,
+    By,
+    Level,
+    Margin,
+)
+from tabsweep.orchestrator.exhibits.canvas import (
+    GUIDE,
+    MAX_SERIES,
+    Canvas,
+    Plot,
+    column,
+    errors,
+)
+from tabsweep.orchestrator.exhibits.common import show_differences
+from tabsweep.orchestrator.exhibits.exhibit import Exhibit
+from tabsweep.orchestrator.exhibits.labels import Row, heading, varying
+
+TIME = "select_s"
+
+
+def show(exhibit: Exhibit) -> None:
+    seconds = exhibit.table("Selection time, in seconds", "seconds", ".2g")
+    exhibit.table("Selection time against the baseline's, as a power of ten", "log10-ratio", "+.1f")
+    exhibit.draw(_gain_against_time(exhibit.rows(), seconds, exhibit.metric))
+    show_differences(exhibit)
+
+
+@analysis("cost", show)
+def cost(
+    outcomes: Outcomes,
+    vary: AxisName = "method",
+    baseline: Level = "random",
+    metric: str = DEFAULT_METRIC,
+    by: By = None,
+    margin: Margin = 0.01,
+) -> Iterator[Estimate]:
+    """Each selector's gain and its equivalence to the baseline, against its selection time."""
+    for pair in against_baseline(outcomes, [vary], [baseline], metric, by):
+        yield from differences(pair, margin)
+    for lineup in side_by_side(outcomes, [vary], TIME, by):
+        timed = lineup.comparison.sorted_by_dataset()
+        on = [f"on {name}" for name in set(outcomes.column("device")[timed.survivors().rows.flat])]
+        for index, level in enumerate(lineup.levels):
+            found = mean_over_datasets(timed, index)
+            yield lineup.estimate(
+                level, replace(found, note=None).noting(*on, found.note), "seconds"
+            )
+        yield from (replace(one, part="seconds") for one in lineup.without_results)
+    # A time too short for the clock has no logarithm.
+    times = outcomes.column(TIME)
+    logged = outcomes.adding(**{TIME: np.log10(np.where(times > 0, times, np.nan))})
+    for pair in against_baseline(logged, [vary], [baseline], TIME, by):
+        yield pair.estimate(pair.comparison.find(difference_over_datasets), "log10-ratio")
+
+
+def _gain_against_time(gains: list[Row], seconds: list[Row], metric: str) -> Plot | None:
+    from matplotlib.ticker import FuncFormatter, NullFormatter
+
+    seconds = [row for row in seconds if row["estimate"]]
+    if not (gains and seconds):
+        return None
+    keys = varying(seconds) or ["term"]
+    gain_of = {heading(row, keys): row for row in gains if row["dataset"] is None}
+    of_baseline = {"estimate": 0, "ci_low": 0, "ci_high": 0}
+    canvas = Canvas(1, 3.2)
+    [axes] = canvas.axes
+    for row in seconds[:MAX_SERIES]:
+        name = heading(row, keys)
+        gain = [gain_of.get(name, of_baseline)]
+        axes.errorbar(
+            [row["estimate"]], column(gain, "estimate"), errors(gain), ms=6, **canvas.look(name)
+        )
+    axes.axhline(0, **GUIDE)
+    axes.set(xscale="log", xlabel="selection time (s)", ylabel=f"gain in {metric}")
+    plain = FuncFormatter(lambda value, _: f"{value:g}")
+    axes.xaxis.set(major_formatter=plain, minor_formatter=NullFormatter())
+    return canvas.plot(
+        f"Gain over {gains[0]['baseline']}, with 95% intervals, against the time to select."
+    )

@@ -1,0 +1,45 @@
+"""How much of the harm of label shift an adjustment undoes."""
+
+from collections.abc import Iterator
+
+from tabsweep.orchestrator.analyses.registry import analysis
+from tabsweep.orchestrator.comparison.differences import (
+    differences,
+)
+from tabsweep.orchestrator.comparison.estimate import Estimate
+from tabsweep.orchestrator.comparison.levels import (
+    against_baseline,
+)
+from tabsweep.orchestrator.comparison.outcomes import Outcomes
+from tabsweep.orchestrator.comparison.parameters import (
+    SHIFT_METRIC,
+    AxisName,
+    By,
+    Level,
+)
+from tabsweep.orchestrator.exhibits.common import show_differences
+
+
+@analysis("gain", show_differences)
+def gain(
+    outcomes: Outcomes,
+    vary: AxisName = "adjustment",
+    baseline: Level = "none",
+    metric: str = SHIFT_METRIC,
+    by: By = None,
+) -> Iterator[Estimate]:
+    """Each adjustment's paired gain over none, with Wilcoxon–Holm over datasets."""
+    for pair in against_baseline(outcomes, [vary], [baseline], metric, by):
+        yield from differences(pair)
+
+
+@analysis("oracle-gap", show_differences)
+def oracle_gap(
+    outcomes: Outcomes,
+    vary: AxisName = "adjustment",
+    baseline: Level = "oracle",
+    metric: str = SHIFT_METRIC,
+    by: By = None,
+) -> Iterator[Estimate]:
+    """How far each adjustment falls short of knowing the true test mix."""
+    return gain(outcomes, vary, baseline, metric, by)

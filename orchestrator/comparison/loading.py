@@ -1,0 +1,70 @@
+"""Reads the outcomes of some sweeps from the store."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tabsweep.orchestrator.comparison.outcomes import SEEDS, Outcomes, codes_of
+from tabsweep.orchestrator.inference.draws import SPLIT_OVERLAP_SQL
+from tabsweep.orchestrator.store.current import current_measures
+from tabsweep.orchestrator.store.database import Connection
+from tabsweep.orchestrator.store.reader import records
+from tabsweep.schemas.axes import AXES
+from tabsweep.schemas.measures import STANDARD_MEASURES
+from tabsweep.schemas.result import Floats
+
+_QUERY = Path(__file__).with_name("outcomes.sql").read_text(encoding="utf-8")
+
+
+def load_outcomes(database: Connection, sweeps: Sequence[str], wanted: Collection[str]) -> Outcomes:
+    """With the standard measures, and every part of those in `wanted`."""
+    optional = set(wanted) - STANDARD_MEASURES.keys()
+    columns = [f'"{name}"::DOUBLE AS "{name}"' for name in STANDARD_MEASURES]
+    columns += ["extras"] if optional else []
+    query = _QUERY.format(overlap=SPLIT_OVERLAP_SQL, measures=", ".join(columns))
+    table = database.sql(query, params={"sweeps": list(sweeps)}).to_arrow_table()
+    extras = _extras(table["extras"], optional) if optional else {}
+    tasks = table.select([name for name in table.column_names if name != "extras"]).to_pandas(
+        categories=["status", "device"]
+    )
+    tasks.loc[tasks.status != "done", list(STANDARD_MEASURES)] = np.nan
+
+    cells = records(
+        database, "FROM cells WHERE list_contains(?, sweep) ORDER BY position", [list(sweeps)]
+    )
+    cell = np.searchsorted([one["position"] for one in cells], tasks.cell_position)
+    levels, of_cells = {}, {"is_oracle": np.array([one["is_oracle"] for one in cells])[cell]}
+    for name, axis in AXES.items():
+        names = {level: axis.level_name(level) for level in {one[name] for one in cells}}
+        levels[name] = {text: level for level, text in names.items()}
+        of_cells[name] = pd.Categorical([names[one[name]] for one in cells])[cell]
+    taken = {*tasks.columns, *of_cells}
+    extras = {name: values for name, values in extras.items() if name not in taken}
+    frame = pd.concat([tasks, pd.DataFrame(of_cells), pd.DataFrame(extras)], axis=1)
+    # Sorted, so that no estimate depends on the order in which tasks finished.
+    frame = frame.sort_values(["cell_position", *SEEDS], ignore_index=True)
+    if len(sweeps) > 1:
+        # A task that two sweeps share counts once.
+        repeated = pd.Series(codes_of(frame, [*AXES, *SEEDS])).duplicated()
+        frame = frame[~repeated].reset_index(drop=True)
+    return Outcomes(frame, levels, current_measures(database, sweeps[0]), database)
+
+
+def _extras(maps: pa.ChunkedArray, wanted: set[str]) -> dict[str, Floats]:
+    """A column for each wanted name, and for each of its parts, such as `class_recall[2]`."""
+    entries = pa.struct([("key", pa.string()), ("value", pa.float64())])
+    lists = maps.cast(pa.list_(entries)).combine_chunks()
+    rows, flat = pc.list_parent_indices(lists).to_numpy(), lists.flatten()
+    keys = flat.field("key").dictionary_encode()
+    codes, values = keys.indices.to_numpy(), flat.field("value").to_numpy(zero_copy_only=False)
+    prefixes = tuple(f"{name}{mark}" for name in wanted for mark in "[.")
+    columns = {name: np.full(len(lists), np.nan) for name in sorted(wanted)}
+    for code, name in enumerate(keys.dictionary.to_pylist()):
+        if name in wanted or name.startswith(prefixes):
+            own = codes == code
+            columns.setdefault(name, np.full(len(lists), np.nan))[rows[own]] = values[own]
+    return columns

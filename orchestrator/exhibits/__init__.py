@@ -1,0 +1,1 @@
+"""Tables and figures, for analyses to show their estimates. Only drawing imports matplotlib."""

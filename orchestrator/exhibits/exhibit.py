@@ -1,0 +1,98 @@
+"""What an analysis is given to show its estimates with."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tabsweep.orchestrator.comparison.outcomes import Outcomes
+from tabsweep.orchestrator.exhibits.canvas import Plot
+from tabsweep.orchestrator.exhibits.labels import Row
+from tabsweep.orchestrator.exhibits.rendering import renderer
+from tabsweep.orchestrator.exhibits.section import Section
+from tabsweep.orchestrator.store.database import Connection
+from tabsweep.orchestrator.store.reader import records
+from tabsweep.schemas.axes import AXES
+from tabsweep.schemas.measures import Measure
+
+render = renderer("tabsweep.orchestrator.exhibits")
+
+SIGNED = "+.3f"
+MAIN = ""
+"""Stands for the analysis's own rows, where one of its parts could be named."""
+
+
+def with_oracles_marked(database: Connection, rows: list[Row]) -> list[Row]:
+    """The rows, with a dagger after the name of each oracle."""
+    if not any(row["is_oracle"] for row in rows):
+        return rows
+    named = [name for name, axis in AXES.items() if axis.type is str and name != "dataset"]
+    oracles = database.execute(render("oracles.sql", named=named)).fetchall()
+    marked = {name: f"{name}†" for (name,) in oracles}
+    keys = [key for key in ("term", *named) if key in rows[0]]
+    return [
+        row | {key: marked.get(row[key], row[key]) for key in keys} if row["is_oracle"] else row
+        for row in rows
+    ]
+
+
+@dataclass
+class Exhibit:
+    """One analysis of one sweep, on its way into a section."""
+
+    database: Connection
+    job: str
+    sweep: str
+    index: int
+    """Its place among the sweep's analyses."""
+    name: str
+    parameters: Mapping[str, Any]
+    measures: Mapping[str, Measure]
+    outcomes: Callable[[], Outcomes]
+    """Loads what the analysis read, for a figure of single results."""
+    section: Section
+
+    @property
+    def metric(self) -> str:
+        """The title of the measure in its parameter `metric`."""
+        return self.title_of(self.parameters["metric"])
+
+    def title_of(self, measure: str) -> str:
+        return str(self.measures.get(measure, measure))
+
+    def rows(self, part: str = MAIN) -> list[Row]:
+        """Its stored estimates, for a figure."""
+        return with_oracles_marked(self.database, self._read([part]))
+
+    def table(
+        self, title: str, parts: str | Mapping[str, str] = MAIN, style: str = SIGNED
+    ) -> list[Row]:
+        """Adds a table of one part, or of several under their headings. Returns its rows."""
+        headings = {parts: "estimate"} if isinstance(parts, str) else parts
+        rows = self._read(list(headings))
+        if len(headings) > 1:
+            by_name = {self._full_name(part): heading for part, heading in headings.items()}
+            for row in rows:
+                row["analysis"] = by_name[row["analysis"]]
+        sql, pooled_sql = (self._sql(list(headings), pooled) for pooled in (False, True))
+        value = headings.get(MAIN, "estimate")
+        self.section.tabulate(title, sql, rows, style, value, pooled_sql)
+        return with_oracles_marked(self.database, rows)
+
+    def draw(self, *figures: Plot | None) -> None:
+        self.section.draw(*figures)
+
+    def _full_name(self, part: str) -> str:
+        return f"{self.name}-{part}" if part else self.name
+
+    def _sql(self, parts: list[str], pooled: bool = False) -> str:
+        names = list(map(self._full_name, parts))
+        where = {"job": self.job, "sweep": self.sweep, "index": self.index}
+        return render("estimates.sql", analyses=names, only_pooled=pooled, **where)
+
+    def _read(self, parts: list[str]) -> list[Row]:
+        rows = records(self.database, self._sql(parts))
+        # Titles are headings only where several metrics share a table.
+        if len({row["metric"] for row in rows}) > 1:
+            for row in rows:
+                row["metric"] = self.title_of(row["metric"])
+        return rows

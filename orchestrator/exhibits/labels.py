@@ -1,0 +1,84 @@
+"""Names for the rows of a query: what tells them apart, and how each level is written."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tabsweep.schemas.axes import AXES, Axis
+
+Row = dict[str, Any]
+ALL_DATASETS = "all datasets"
+
+
+def numeric_axes() -> list[str]:
+    """Those that a figure can run along, with the grid's innermost first."""
+    return [name for name in reversed(AXES) if AXES[name].type is not str]
+
+
+def null_is_off_the_scale(axis: Axis) -> bool:
+    """As "no shift" is not a strength of shift, while a full context is the largest size."""
+    return axis.type is not str and not axis.null_is_largest
+
+
+def symbol(key: str) -> str:
+    return AXES[key].symbol or key if key in AXES else key
+
+
+def axis_title(key: str) -> str:
+    return AXES[key].title or key
+
+
+def number(value: float | None, style: str = ".3f") -> str:
+    if value is None:
+        return "–"
+    text = format(value, style)
+    return text.lstrip("+-") if float(text.rstrip("%")) == 0 else text.replace("-", "−", value < 0)
+
+
+def label(row: Row, key: str) -> str:
+    if key == "dataset":
+        return row[key] or ALL_DATASETS
+    return AXES[key].level_name(row[key]) if key in AXES else row[key]
+
+
+def heading(row: Row, keys: Sequence[str]) -> str:
+    return ", ".join(
+        f"{symbol(key)}={label(row, key)}"
+        if key in AXES and AXES[key].type is not str
+        else label(row, key)
+        for key in keys
+    )
+
+
+def grouped(rows: Sequence[Row], keys: Sequence[str]) -> dict[str, list[Row]]:
+    """By their heading."""
+    groups: dict[tuple[Any, ...], list[Row]] = {}
+    for row in rows:
+        groups.setdefault(tuple(row[key] for key in keys), []).append(row)
+    return {heading(own[0], keys): own for own in groups.values()}
+
+
+def levels_of(rows: Sequence[Row], name: str) -> list[str]:
+    """The names of an axis's levels, from the smallest."""
+    axis = AXES[name]
+    return list(map(axis.level_name, sorted({row[name] for row in rows}, key=axis.sort_key)))
+
+
+def varying(rows: Sequence[Row]) -> list[str]:
+    """The keys that tell these rows apart, without the axes that `term` already spells out."""
+    grid = [axis for axis in AXES if axis != "dataset"]
+    keys = [
+        key
+        for key in ("dataset", "metric", "term", *grid, "analysis")
+        if key in rows[0] and len({row[key] for row in rows}) > 1
+    ]
+    if "term" not in keys:
+        return keys
+    for axis in numeric_axes():
+        if axis in keys and all(row["term"] == label(row, axis) for row in rows):
+            return [key for key in keys if key != "term"]
+    terms = len({row["term"] for row in rows})
+    return [
+        key
+        for key in keys
+        if key not in grid or len({(row["term"], row[key]) for row in rows}) > terms
+    ]

@@ -1,0 +1,106 @@
+"""The opening section of each sweep: the mean of its headline metric, and how much that varies."""
+
+from dataclasses import dataclass
+
+from tabsweep.orchestrator.comparison.parameters import DEFAULT_METRIC
+from tabsweep.orchestrator.exhibits.canvas import MAX_SERIES, Canvas, Plot, column
+from tabsweep.orchestrator.exhibits.exhibit import with_oracles_marked
+from tabsweep.orchestrator.exhibits.labels import Row, grouped, label, levels_of, varying
+from tabsweep.orchestrator.exhibits.plots import draw_lines
+from tabsweep.orchestrator.exhibits.section import MAX_OPEN_ROWS, Section
+from tabsweep.orchestrator.inference.finding import WIDENED
+from tabsweep.orchestrator.reducer.curves import over_common_datasets
+from tabsweep.orchestrator.report.templating import render
+from tabsweep.orchestrator.store.current import current_measures
+from tabsweep.orchestrator.store.database import Connection
+from tabsweep.orchestrator.store.reader import records
+from tabsweep.schemas.measures import Measure
+
+CONSTANT_FLAG = "constant prediction"
+ALONG = "k"
+
+
+@dataclass(frozen=True)
+class Statistic:
+    column: str
+    title: str
+    interval: str
+    style: str
+
+
+MEAN = Statistic("mean", "Mean {}", "95% interval", ".3f")
+CV = Statistic("cv", "CV of {}", "bootstrap interval", ".1%")
+
+
+def stability_section(
+    database: Connection, job: str, sweep: str, caption: str, is_only_sweep: bool
+) -> Section:
+    section = Section(f"Sweep: {sweep}", caption, level=2)
+    metric = current_measures(database, sweep)[DEFAULT_METRIC]
+    flagged = "SELECT 1 FROM planned WHERE sweep = ? AND contains(flag, ?) LIMIT 1"
+    has_constants = bool(database.execute(flagged, [sweep, CONSTANT_FLAG]).fetchall())
+
+    def query(statistic: Statistic, complete_only: bool) -> str:
+        return render(
+            "stability.sql",
+            job=job,
+            sweep=sweep,
+            metric=metric.name,
+            statistic=statistic.column,
+            complete_only=complete_only,
+            has_constants=has_constants and not complete_only,
+            constant=CONSTANT_FLAG,
+            widened=WIDENED,
+        )
+
+    found = {}
+    for statistic in (MEAN, CV):
+        sql = query(statistic, complete_only=False)
+        found[statistic] = records(database, sql)
+        title = f"{statistic.title.format(metric)}, with its {statistic.interval}"
+        section.tabulate(title, sql, found[statistic], statistic.style, statistic.column)
+    for table in section.tables if is_only_sweep else ():
+        table.collapsed = len(table.rows) > 4 * MAX_OPEN_ROWS
+    for statistic in (MEAN, CV):
+        rows = records(database, sql := query(statistic, complete_only=True))
+        if any(row["n_left_out"] for row in rows) and any(row["estimate"] for row in rows):
+            title = f"{statistic.title.format(metric)}, leaving out contexts that lack a class"
+            section.tabulate(title, sql, rows, statistic.style, statistic.column)
+            section.tables[-1].collapsed = True
+    if found[MEAN]:
+        means, cvs = (with_oracles_marked(database, found[one]) for one in (MEAN, CV))
+        section.draw(_curves(means, cvs, metric))
+    return section
+
+
+def _curves(means: list[Row], cvs: list[Row], metric: Measure) -> Plot | None:
+    from matplotlib.ticker import PercentFormatter
+
+    keys = varying(means)
+    others = [key for key in keys if key != ALONG]
+    grid = [key for key in others if key != "dataset"]
+    if ALONG not in keys or len(grouped(means, grid)) > MAX_SERIES:
+        return None
+    canvas, levels = Canvas(2, 3.7), levels_of(means, ALONG)
+    each_dataset = len(grouped(means, others)) <= MAX_SERIES
+    of_mean, of_cv = canvas.axes
+    for axes, rows, measure in (
+        (of_mean, means, metric),
+        (of_cv, cvs, Measure("cv", low=0)),
+    ):
+        rows = [row for row in rows if row["estimate"] is not None]
+        if rows and not each_dataset:
+            for own in grouped(rows, others).values() if not grid else ():
+                own = sorted(own, key=lambda row: levels.index(label(row, ALONG)))
+                x = [levels.index(label(row, ALONG)) for row in own]
+                axes.plot(x, column(own, "estimate"), color="0.8", lw=0.4, zorder=0)
+            rows = over_common_datasets(list(grouped(rows, [ALONG, *grid]).values()), measure)
+        draw_lines(canvas, axes, grouped(rows, others if each_dataset else grid), ALONG, levels)
+    of_mean.set_ylabel(f"mean {metric}")
+    of_cv.set(ylabel=f"CV of {metric}", ylim=(0, None))
+    of_cv.yaxis.set_major_formatter(PercentFormatter(1))
+    scope = "" if each_dataset else ", averaged over the datasets that have every size"
+    caption = f"Mean {metric} and its coefficient of variation by k{scope}, with 95% intervals."
+    if any(row.get("constant_share") for row in means):
+        caption += " Some predictions are constant, which lowers the CV; the tables say which."
+    return canvas.plot(caption)
