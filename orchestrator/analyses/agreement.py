@@ -9,7 +9,7 @@ import pandas as pd
 
 from tabsweep.orchestrator.analyses.registry import analysis
 from tabsweep.orchestrator.comparison.estimate import UNADJUSTED, Estimate
-from tabsweep.orchestrator.comparison.outcomes import Outcomes, positions_of_each
+from tabsweep.orchestrator.comparison.evidence import Evidence, positions_of_each
 from tabsweep.orchestrator.comparison.pairing import Comparison, compare
 from tabsweep.orchestrator.comparison.parameters import (
     other_axes,
@@ -36,16 +36,16 @@ def show(exhibit: Exhibit) -> None:
 
 
 @analysis("agreement", show)
-def agreement(outcomes: Outcomes) -> Iterator[Estimate]:
+def agreement(evidence: Evidence) -> Iterator[Estimate]:
     """For pairs of contexts on one split: how often they predict the same label, unadjusted,
     and the total variation between their probabilities."""
-    groups = list(outcomes.groups(other_axes("dataset", "adjustment"), outcomes.unadjusted_rows()))
-    comparisons = [compare(outcomes, [group], ANY_RESULT) for group in groups]
+    groups = list(evidence.groups(other_axes("dataset", "adjustment"), evidence.unadjusted_rows()))
+    comparisons = [compare(evidence, [group], ANY_RESULT) for group in groups]
     cells = [dict(comparison.by("dataset")) for comparison in comparisons]
     found: list[dict[str, dict[str, Finding]]] = [{} for _ in groups]
     for dataset in dict.fromkeys(name for own in cells for name in own):
         present = [index for index, own in enumerate(cells) if dataset in own]
-        pairs = _pairs(outcomes, [cells[index][dataset] for index in present])
+        pairs = _pairs(evidence, [cells[index][dataset] for index in present])
         for index, own in zip(present, pairs, strict=True):
             found[index][dataset] = _in_dataset(cells[index][dataset], own, pd.concat(pairs))
     for group, comparison, by_dataset in zip(groups, comparisons, found, strict=True):
@@ -59,17 +59,17 @@ def agreement(outcomes: Outcomes) -> Iterator[Estimate]:
                 yield Estimate(keys, "proba", term, comparison.accounted(_pooled(usable)))
 
 
-def _pairs(outcomes: Outcomes, cells: list[Comparison]) -> list[pd.DataFrame]:
+def _pairs(evidence: Evidence, cells: list[Comparison]) -> list[pd.DataFrame]:
     """For each cell of one dataset, a row for each pair of its contexts that share a split."""
     chosen = []
     for cell in cells:
-        done = outcomes.frame.iloc[cell.survivors().rows[:, 0]][
+        done = evidence.frame.iloc[cell.survivors().rows[:, 0]][
             ["task_id", "split_seed", "context"]
         ]
         distinct = done.drop_duplicates(["split_seed", "context"])
         splits = distinct.groupby("split_seed").task_id
         chosen.append([list(ids[:MAX_CONTEXTS_COMPARED]) for _, ids in splits if len(ids) > 1])
-    outputs = _outputs(outcomes, [task for splits in chosen for ids in splits for task in ids])
+    outputs = _outputs(evidence, [task for splits in chosen for ids in splits for task in ids])
     return [
         pd.DataFrame(
             [
@@ -88,11 +88,11 @@ def _pairs(outcomes: Outcomes, cells: list[Comparison]) -> list[pd.DataFrame]:
     ]
 
 
-def _outputs(outcomes: Outcomes, tasks: list[str]) -> dict[str, tuple[Integers, Floats]]:
+def _outputs(evidence: Evidence, tasks: list[str]) -> dict[str, tuple[Integers, Floats]]:
     """Each task's test rows in order, and their probabilities."""
     if not tasks:
         return {}
-    table = outcomes.database.sql(PROBABILITIES, params={"tasks": tasks}).to_arrow_table()
+    table = evidence.database.sql(PROBABILITIES, params={"tasks": tasks}).to_arrow_table()
     ids = table["task_id"].combine_chunks().dictionary_encode()
     rows = table["row_id"].to_numpy()
     proba = table["proba"].combine_chunks().flatten().to_numpy().reshape(len(rows), -1)
@@ -107,7 +107,7 @@ def _in_dataset(
     """A pair with a lost task could be as far apart, or as close, as any in the dataset."""
     if pairs.empty:
         return dict.fromkeys(TERMS, cell.accounted(Finding(note=NO_PAIR)))
-    done, lost = len(cell.gaps) - cell.n_left_out, np.count_nonzero(cell.is_lost)
+    done, lost = cell.n_kept, np.count_nonzero(cell.is_lost)
     known = math.comb(done, 2) / math.comb(done + lost, 2)
     findings = {}
     for term in TERMS:

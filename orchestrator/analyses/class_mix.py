@@ -5,6 +5,7 @@ from functools import partial
 
 from tabsweep.orchestrator.analyses.registry import analysis
 from tabsweep.orchestrator.comparison.estimate import UNADJUSTED, Estimate
+from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.orchestrator.comparison.extreme_classes import (
     MAJORITY,
     MINORITY,
@@ -13,7 +14,6 @@ from tabsweep.orchestrator.comparison.extreme_classes import (
 from tabsweep.orchestrator.comparison.levels import (
     mean_over_datasets,
 )
-from tabsweep.orchestrator.comparison.outcomes import Outcomes
 from tabsweep.orchestrator.comparison.pairing import compare
 from tabsweep.orchestrator.comparison.parameters import (
     other_axes,
@@ -28,13 +28,13 @@ ONE_CLASS = "one-class contexts"
     partial(show_levels, title="The context's class mix", quantity="share"),
     needs=("context_mix",),
 )
-def class_mix(outcomes: Outcomes) -> Iterator[Estimate]:
+def class_mix(evidence: Evidence) -> Iterator[Estimate]:
     """The context's share of each dataset's majority and minority class, and its `class_tv`."""
-    largest = outcomes.frame[list(outcomes.parts_of("context_mix").values())].max(axis=1)
+    largest = evidence.frame[list(evidence.parts_of("context_mix").values())].max(axis=1)
     is_one_class = (largest > 1 - 1e-9).astype(float).where(largest.notna()).to_numpy()
-    outcomes = with_extreme_classes(outcomes, "context_mix").adding(**{ONE_CLASS: is_one_class})
-    for group in outcomes.groups(other_axes("dataset", "adjustment"), outcomes.unadjusted_rows()):
+    evidence = with_extreme_classes(evidence, "context_mix").adding(**{ONE_CLASS: is_one_class})
+    for group in evidence.groups(other_axes("dataset", "adjustment"), evidence.unadjusted_rows()):
         for term in (MAJORITY, MINORITY, "class_tv", ONE_CLASS):
-            comparison = compare(outcomes, [group], term, of_test_rows=True)
+            comparison = compare(evidence, [group], term, of_test_rows=True)
             found = mean_over_datasets(comparison).within(0, 1)
             yield Estimate(UNADJUSTED | group.keys, "share", term, found)

@@ -6,6 +6,7 @@ import numpy as np
 
 from tabsweep.orchestrator.analyses.registry import analysis
 from tabsweep.orchestrator.comparison.estimate import Estimate
+from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.orchestrator.comparison.extreme_classes import (
     MAJORITY,
     MINORITY,
@@ -14,7 +15,6 @@ from tabsweep.orchestrator.comparison.extreme_classes import (
 from tabsweep.orchestrator.comparison.levels import (
     mean_over_datasets,
 )
-from tabsweep.orchestrator.comparison.outcomes import Outcomes
 from tabsweep.orchestrator.comparison.pairing import Sample, compare
 from tabsweep.orchestrator.comparison.parameters import (
     other_axes,
@@ -32,23 +32,23 @@ def show(exhibit: Exhibit) -> None:
 
 
 @analysis("class-recall", show, needs=("class_recall",))
-def class_recall(outcomes: Outcomes) -> Iterator[Estimate]:
+def class_recall(evidence: Evidence) -> Iterator[Estimate]:
     """The recall of each dataset's majority and minority class, and of every class."""
-    outcomes = with_extreme_classes(outcomes, "class_recall")
-    outcomes = outcomes.adding(**{GAP: outcomes.column(MAJORITY) - outcomes.column(MINORITY)})
-    for group in outcomes.groups(other_axes("dataset")):
+    evidence = with_extreme_classes(evidence, "class_recall")
+    evidence = evidence.adding(**{GAP: evidence.column(MAJORITY) - evidence.column(MINORITY)})
+    for group in evidence.groups(other_axes("dataset")):
         for term, lowest in ((MAJORITY, 0), (MINORITY, 0), (GAP, -1)):
-            found = mean_over_datasets(compare(outcomes, [group], term, of_test_rows=True))
+            found = mean_over_datasets(compare(evidence, [group], term, of_test_rows=True))
             yield Estimate(group.keys, "recall", term, found.within(lowest, 1))
-    classes = outcomes.parts_of("class_recall")
-    for cell in outcomes.groups(other_axes()):
+    classes = evidence.parts_of("class_recall")
+    for cell in evidence.groups(other_axes()):
         for label, name in classes.items():
-            recalls = outcomes.column(name)[cell.rows]
+            recalls = evidence.column(name)[cell.rows]
             if np.isnan(recalls).all():
                 continue
             # Most cells lack nothing, and there may be a hundred thousand of these rows.
-            if np.isnan(recalls).any() or outcomes.complete_only:
-                found = compare(outcomes, [cell], name, of_test_rows=True).find(_mean)
+            if np.isnan(recalls).any() or evidence.complete_only:
+                found = compare(evidence, [cell], name, of_test_rows=True).find(_mean)
             else:
                 found = Finding(recalls.mean(), n=len(recalls))
             yield Estimate(cell.keys, "recall", f"class {label}", found, "each")

@@ -9,10 +9,10 @@ from tabsweep.orchestrator.comparison.differences import (
     differences,
 )
 from tabsweep.orchestrator.comparison.estimate import Estimate
+from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.orchestrator.comparison.levels import (
     against_baseline,
 )
-from tabsweep.orchestrator.comparison.outcomes import Outcomes
 from tabsweep.orchestrator.comparison.pairing import Sample
 from tabsweep.orchestrator.comparison.parameters import (
     DEFAULT_METRIC,
@@ -50,7 +50,7 @@ def show(exhibit: Exhibit) -> None:
 
 @analysis("contrast", show)
 def contrast(
-    outcomes: Outcomes,
+    evidence: Evidence,
     vary: AxisNames = "method",
     baseline: Level | list[Level] = "random",
     metric: str = DEFAULT_METRIC,
@@ -58,5 +58,5 @@ def contrast(
     margin: Margin | None = None,
 ) -> Iterator[Estimate]:
     """Each level minus the baseline, with Cohen's d and Cliff's δ; with a margin, equivalence."""
-    for pair in against_baseline(outcomes, as_list(vary), as_list(baseline), metric, by):
+    for pair in against_baseline(evidence, as_list(vary), as_list(baseline), metric, by):
         yield from differences(pair, margin, {"cohens-d": cohens_d, "cliffs-delta": cliffs_delta})

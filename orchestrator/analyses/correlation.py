@@ -7,7 +7,7 @@ from tabsweep.orchestrator.analyses.registry import analysis
 from tabsweep.orchestrator.comparison.contexts import Association, Contexts, PoolOver
 from tabsweep.orchestrator.comparison.covariances import of_covariance, pearson
 from tabsweep.orchestrator.comparison.estimate import Estimate
-from tabsweep.orchestrator.comparison.outcomes import Outcomes
+from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.orchestrator.comparison.parameters import (
     DEFAULT_METRIC,
     Terms,
@@ -25,7 +25,7 @@ def show(exhibit: Exhibit) -> None:
 
 @analysis("correlation", show)
 def correlation(
-    outcomes: Outcomes,
+    evidence: Evidence,
     terms: Terms = ["class_tv", "feat_shift"],  # noqa: B006
     metric: str = DEFAULT_METRIC,
     pool_over: PoolOver = None,
@@ -33,7 +33,7 @@ def correlation(
 ) -> Iterator[Estimate]:
     """Pearson's r, its square and Spearman's ρ between the metric and each term."""
     for term in terms:
-        yield from Association(outcomes, metric, [term], pool_over, count_repeats).estimates(_of)
+        yield from Association(evidence, metric, [term], pool_over, count_repeats).estimates(_of)
 
 
 def _of(contexts: Contexts) -> Iterator[Estimate]:

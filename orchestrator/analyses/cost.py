@@ -11,12 +11,12 @@ from tabsweep.orchestrator.comparison.differences import (
     differences,
 )
 from tabsweep.orchestrator.comparison.estimate import Estimate
+from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.orchestrator.comparison.levels import (
     against_baseline,
     mean_over_datasets,
     side_by_side,
 )
-from tabsweep.orchestrator.comparison.outcomes import Outcomes
 from tabsweep.orchestrator.comparison.parameters import (
     DEFAULT_METRIC,
     AxisName,
@@ -48,7 +48,7 @@ def show(exhibit: Exhibit) -> None:
 
 @analysis("cost", show)
 def cost(
-    outcomes: Outcomes,
+    evidence: Evidence,
     vary: AxisName = "method",
     baseline: Level = "random",
     metric: str = DEFAULT_METRIC,
@@ -56,11 +56,11 @@ def cost(
     margin: Margin = 0.01,
 ) -> Iterator[Estimate]:
     """Each selector's gain and its equivalence to the baseline, against its selection time."""
-    for pair in against_baseline(outcomes, [vary], [baseline], metric, by):
+    for pair in against_baseline(evidence, [vary], [baseline], metric, by):
         yield from differences(pair, margin)
-    for lineup in side_by_side(outcomes, [vary], TIME, by):
+    for lineup in side_by_side(evidence, [vary], TIME, by):
         timed = lineup.comparison.sorted_by_dataset()
-        on = [f"on {name}" for name in set(outcomes.column("device")[timed.survivors().rows.flat])]
+        on = [f"on {name}" for name in set(evidence.column("device")[timed.survivors().rows.flat])]
         for index, level in enumerate(lineup.levels):
             found = mean_over_datasets(timed, index)
             yield lineup.estimate(
@@ -68,8 +68,8 @@ def cost(
             )
         yield from (replace(one, part="seconds") for one in lineup.without_results)
     # A time too short for the clock has no logarithm.
-    times = outcomes.column(TIME)
-    logged = outcomes.adding(**{TIME: np.log10(np.where(times > 0, times, np.nan))})
+    times = evidence.column(TIME)
+    logged = evidence.adding(**{TIME: np.log10(np.where(times > 0, times, np.nan))})
     for pair in against_baseline(logged, [vary], [baseline], TIME, by):
         yield pair.estimate(pair.comparison.find(difference_over_datasets), "log10-ratio")
 

@@ -7,10 +7,10 @@ from tabsweep.orchestrator.comparison.differences import (
     differences,
 )
 from tabsweep.orchestrator.comparison.estimate import Estimate
+from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.orchestrator.comparison.levels import (
     against_baseline,
 )
-from tabsweep.orchestrator.comparison.outcomes import Outcomes
 from tabsweep.orchestrator.comparison.parameters import (
     SHIFT_METRIC,
     AxisName,
@@ -22,24 +22,24 @@ from tabsweep.orchestrator.exhibits.common import show_differences
 
 @analysis("gain", show_differences)
 def gain(
-    outcomes: Outcomes,
+    evidence: Evidence,
     vary: AxisName = "adjustment",
     baseline: Level = "none",
     metric: str = SHIFT_METRIC,
     by: By = None,
 ) -> Iterator[Estimate]:
     """Each adjustment's paired gain over none, with Wilcoxon–Holm over datasets."""
-    for pair in against_baseline(outcomes, [vary], [baseline], metric, by):
+    for pair in against_baseline(evidence, [vary], [baseline], metric, by):
         yield from differences(pair)
 
 
 @analysis("oracle-gap", show_differences)
 def oracle_gap(
-    outcomes: Outcomes,
+    evidence: Evidence,
     vary: AxisName = "adjustment",
     baseline: Level = "oracle",
     metric: str = SHIFT_METRIC,
     by: By = None,
 ) -> Iterator[Estimate]:
     """How far each adjustment falls short of knowing the true test mix."""
-    return gain(outcomes, vary, baseline, metric, by)
+    return gain(evidence, vary, baseline, metric, by)

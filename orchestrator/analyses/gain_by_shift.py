@@ -12,10 +12,10 @@ from tabsweep.orchestrator.comparison.differences import (
     gaps_between,
 )
 from tabsweep.orchestrator.comparison.estimate import Estimate
+from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.orchestrator.comparison.levels import (
     against_baseline,
 )
-from tabsweep.orchestrator.comparison.outcomes import Outcomes
 from tabsweep.orchestrator.comparison.pairing import Comparison, Sample
 from tabsweep.orchestrator.comparison.parameters import (
     SHIFT_METRIC,
@@ -65,14 +65,14 @@ def show(exhibit: Exhibit) -> None:
 
 @analysis("gain-by-shift", show, needs=(SHIFT,))
 def gain_by_shift(
-    outcomes: Outcomes,
+    evidence: Evidence,
     vary: AxisName = "adjustment",
     baseline: Level = "none",
     metric: str = SHIFT_METRIC,
 ) -> Iterator[Estimate]:
     """Gain against the KL divergence of context from test labels, after and before the shift."""
     by = other_axes("dataset", "beta", vary)
-    for pair in against_baseline(outcomes, [vary], [baseline], metric, by):
+    for pair in against_baseline(evidence, [vary], [baseline], metric, by):
         points, keys, term = _points(pair.comparison), pair.keys, str(pair.keys[vary])
         row = partial(Estimate, metric=metric, baseline=pair.baseline)
         for point in points:
@@ -92,7 +92,7 @@ def gain_by_shift(
 
 
 def _points(comparison: Comparison) -> list[Point]:
-    outcomes, points = comparison.outcomes, []
+    evidence, points = comparison.evidence, []
     for beta, at_beta in comparison.by("beta"):
         for dataset, own in at_beta.by("dataset"):
             gain = own.find(_gain)
@@ -100,13 +100,13 @@ def _points(comparison: Comparison) -> list[Point]:
                 # With no pair to show, it still bounds what the bands could be.
                 least, most = (_gain(sample).estimate for sample in own.extremes())
                 gain = replace(gain, at_least=least, at_most=most)
-            of_level, of_baseline = outcomes.column(SHIFT)[
+            of_level, of_baseline = evidence.column(SHIFT)[
                 own.rows[own.gaps == 0 if gain.n else own.is_lost]
             ].T
             shifts = np.where(np.isnan(of_level), of_baseline, of_level)
             if (shifts := shifts[np.isfinite(shifts)]).size:
                 points.append(Point(dataset, beta, gain, shifts.mean()))
-    stored = outcomes.levels["beta"]
+    stored = evidence.levels["beta"]
     unshifted = {point.dataset: point.after for point in points if stored[point.beta] is None}
     points.sort(key=lambda point: (point.dataset, AXES["beta"].sort_key(stored[point.beta])))
     return [replace(point, before=unshifted.get(point.dataset, np.nan)) for point in points]

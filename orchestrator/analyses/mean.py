@@ -5,11 +5,11 @@ from functools import partial
 
 from tabsweep.orchestrator.analyses.registry import analysis
 from tabsweep.orchestrator.comparison.estimate import Estimate
+from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.orchestrator.comparison.levels import (
     mean_over_datasets,
     side_by_side,
 )
-from tabsweep.orchestrator.comparison.outcomes import Outcomes
 from tabsweep.orchestrator.comparison.parameters import (
     DEFAULT_METRIC,
     AxisNames,
@@ -21,11 +21,11 @@ from tabsweep.orchestrator.exhibits.common import show_levels
 
 @analysis("mean", partial(show_levels, title="Mean over datasets", quantity="mean"))
 def mean(
-    outcomes: Outcomes, vary: AxisNames = "method", metrics: list[str] | None = None, by: By = None
+    evidence: Evidence, vary: AxisNames = "method", metrics: list[str] | None = None, by: By = None
 ) -> Iterator[Estimate]:
     """Each level's mean over datasets, on the cells and seeds that all levels finished."""
     for metric in metrics or [DEFAULT_METRIC]:
-        for lineup in side_by_side(outcomes, as_list(vary), metric, by):
+        for lineup in side_by_side(evidence, as_list(vary), metric, by):
             for index, level in enumerate(lineup.levels):
                 yield lineup.estimate(level, mean_over_datasets(lineup.comparison, index))
             yield from lineup.without_results

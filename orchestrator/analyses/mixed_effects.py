@@ -9,7 +9,7 @@ import numpy as np
 from tabsweep.orchestrator.analyses.registry import analysis
 from tabsweep.orchestrator.comparison.contexts import NO_SPREAD, Association, Contexts, PoolOver
 from tabsweep.orchestrator.comparison.estimate import Estimate
-from tabsweep.orchestrator.comparison.outcomes import Outcomes
+from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.orchestrator.comparison.parameters import (
     DEFAULT_METRIC,
     Terms,
@@ -28,14 +28,14 @@ def show(exhibit: Exhibit) -> None:
 
 @analysis("mixed-effects", show)
 def mixed_effects(
-    outcomes: Outcomes,
+    evidence: Evidence,
     terms: Terms = ["diversity", "feat_shift"],  # noqa: B006
     metric: str = DEFAULT_METRIC,
     pool_over: PoolOver = None,
     count_repeats: bool = False,
 ) -> Iterator[Estimate]:
     """A random slope for every term; and, as `mixed-effects-intercept`, the paper's model."""
-    return Association(outcomes, metric, terms, pool_over, count_repeats).estimates(_of)
+    return Association(evidence, metric, terms, pool_over, count_repeats).estimates(_of)
 
 
 def _of(contexts: Contexts) -> Iterator[Estimate]:

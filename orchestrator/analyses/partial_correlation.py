@@ -11,7 +11,7 @@ from tabsweep.orchestrator.analyses.registry import analysis
 from tabsweep.orchestrator.comparison.contexts import Association, Contexts, PoolOver
 from tabsweep.orchestrator.comparison.covariances import of_covariance, pearson
 from tabsweep.orchestrator.comparison.estimate import Estimate
-from tabsweep.orchestrator.comparison.outcomes import Outcomes
+from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.orchestrator.comparison.parameters import (
     DEFAULT_METRIC,
 )
@@ -33,21 +33,21 @@ def show(exhibit: Exhibit) -> None:
     title = f"Association with {exhibit.metric}, alone and with the other terms held fixed"
     exhibit.table(title, {"plain": "r", MAIN: "partial r", "beta": "coefficient"}, "+.2f")
     exhibit.draw(
-        _scatter(Association(exhibit.outcomes(), **exhibit.parameters), exhibit.metric),
+        _scatter(Association(exhibit.evidence(), **exhibit.parameters), exhibit.metric),
         plots.forest(exhibit.rows(), f"partial correlation with {exhibit.metric}"),
     )
 
 
 @analysis("partial-correlation", show)
 def partial_correlation(
-    outcomes: Outcomes,
+    evidence: Evidence,
     terms: Annotated[list[str], Field(min_length=2)] = ["diversity", "feat_shift"],  # noqa: B006
     metric: str = DEFAULT_METRIC,
     pool_over: PoolOver = None,
     count_repeats: bool = False,
 ) -> Iterator[Estimate]:
     """Each term with the others held fixed; also its plain r and its standardised coefficient."""
-    return Association(outcomes, metric, terms, pool_over, count_repeats).estimates(_of)
+    return Association(evidence, metric, terms, pool_over, count_repeats).estimates(_of)
 
 
 def _of(contexts: Contexts) -> Iterator[Estimate]:

@@ -11,10 +11,10 @@ import pandas as pd
 
 from tabsweep.orchestrator.analyses.registry import analysis
 from tabsweep.orchestrator.comparison.estimate import Estimate
+from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.orchestrator.comparison.levels import (
     side_by_side,
 )
-from tabsweep.orchestrator.comparison.outcomes import Outcomes
 from tabsweep.orchestrator.comparison.pairing import Sample
 from tabsweep.orchestrator.comparison.parameters import (
     DEFAULT_METRIC,
@@ -45,11 +45,11 @@ def show(exhibit: Exhibit) -> None:
 
 @analysis("ranks", show, needs_direction=True)
 def ranks(
-    outcomes: Outcomes, vary: AxisNames = "method", metric: str = DEFAULT_METRIC, by: By = None
+    evidence: Evidence, vary: AxisNames = "method", metric: str = DEFAULT_METRIC, by: By = None
 ) -> Iterator[Estimate]:
     """Average ranks (1 is best), Friedman's test and Nemenyi's critical difference."""
-    measure = outcomes.measure(metric)
-    for lineup in side_by_side(outcomes, as_list(vary), metric, by):
+    measure = evidence.measure(metric)
+    for lineup in side_by_side(evidence, as_list(vary), metric, by):
         comparison, averages = lineup.comparison, []
         for index, level in enumerate(lineup.levels):
             found = comparison.find(partial(_average_rank, measure, index), index)

@@ -14,7 +14,7 @@ Function = TypeVar("Function", bound=Callable[..., Iterator[Estimate]])
 @dataclass(frozen=True)
 class Analysis:
     function: Callable[..., Iterator[Estimate]]
-    """Takes the Outcomes, and then the parameters that a job may set."""
+    """Takes the Evidence, and then the parameters that a job may set."""
     show: Callable[[Exhibit], None]
     """Adds its tables and figures to the report."""
     needs: tuple[str, ...]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from tabsweep.orchestrator.analyses.registry import analysis
 from tabsweep.orchestrator.comparison.estimate import Estimate
-from tabsweep.orchestrator.comparison.outcomes import Outcomes
+from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.orchestrator.comparison.pairing import Comparison, compare
 from tabsweep.orchestrator.comparison.parameters import (
     other_axes,
@@ -36,16 +36,16 @@ def show(exhibit: Exhibit) -> None:
 
 
 @analysis("reliability", show, needs=("reliability",))
-def reliability(outcomes: Outcomes) -> Iterator[Estimate]:
+def reliability(evidence: Evidence) -> Iterator[Estimate]:
     """Accuracy in each bin of confidence, with every dataset weighted equally."""
-    bins = outcomes.parts_of("reliability.rows")
+    bins = evidence.parts_of("reliability.rows")
     accuracies = {
-        f"bin {index + 1}": outcomes.column(f"reliability.hits[{index}]") / outcomes.column(rows)
+        f"bin {index + 1}": evidence.column(f"reliability.hits[{index}]") / evidence.column(rows)
         for index, rows in bins.items()
     }
-    outcomes = outcomes.adding(**accuracies)
-    for group in outcomes.groups(other_axes("dataset")) if bins else ():
-        comparison = compare(outcomes, [group], bins[0]).sorted_by_dataset()
+    evidence = evidence.adding(**accuracies)
+    for group in evidence.groups(other_axes("dataset")) if bins else ():
+        comparison = compare(evidence, [group], bins[0]).sorted_by_dataset()
         kept = comparison.survivors()
         for index, term in zip(bins, accuracies, strict=True):
             rows, confidence, hits = (
@@ -82,7 +82,7 @@ def _extreme_hits(comparison: Comparison, term: str, hits: Floats, rows: Floats)
         np.bincount(comparison.datasets, weights=units)[datasets]
         for units in (comparison.gaps == 0, comparison.is_lost)
     )
-    known = comparison.outcomes.extremes(term)
+    known = comparison.evidence.extremes(term)
     return [
         (done * hits + lost * rows * np.nan_to_num(end[datasets])) / (done + lost)
         for end in (known.lowest, known.highest)

@@ -7,10 +7,10 @@ from tabsweep.orchestrator.comparison.differences import (
     differences,
 )
 from tabsweep.orchestrator.comparison.estimate import Estimate
+from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.orchestrator.comparison.levels import (
     against_baseline,
 )
-from tabsweep.orchestrator.comparison.outcomes import Outcomes
 from tabsweep.orchestrator.comparison.parameters import (
     DEFAULT_METRIC,
     AxisName,
@@ -23,7 +23,7 @@ from tabsweep.orchestrator.exhibits.common import show_differences
 
 @analysis("robustness", show_differences)
 def robustness(
-    outcomes: Outcomes,
+    evidence: Evidence,
     vary: AxisName = "perturbation",
     baseline: Level = "none",
     metric: str = DEFAULT_METRIC,
@@ -31,5 +31,5 @@ def robustness(
     margin: Margin = 0.015,
 ) -> Iterator[Estimate]:
     """What each perturbation costs, and whether that is within the margin."""
-    for pair in against_baseline(outcomes, [vary], [baseline], metric, by):
+    for pair in against_baseline(evidence, [vary], [baseline], metric, by):
         yield from differences(pair, margin)

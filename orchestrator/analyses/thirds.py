@@ -9,7 +9,7 @@ import numpy as np
 from tabsweep.orchestrator.analyses.registry import analysis
 from tabsweep.orchestrator.comparison.contexts import NO_SPREAD, Association, Contexts, PoolOver
 from tabsweep.orchestrator.comparison.estimate import Estimate
-from tabsweep.orchestrator.comparison.outcomes import Outcomes
+from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.orchestrator.comparison.parameters import (
     DEFAULT_METRIC,
 )
@@ -32,15 +32,15 @@ def show(exhibit: Exhibit) -> None:
 
 @analysis("thirds", show)
 def thirds(
-    outcomes: Outcomes,
+    evidence: Evidence,
     term: str = "class_tv",
     metric: str = DEFAULT_METRIC,
     pool_over: PoolOver = None,
     count_repeats: bool = False,
 ) -> Iterator[Estimate]:
     """The metric in the third of contexts lowest on the term, minus that in the highest third."""
-    association = Association(outcomes, metric, [term], pool_over, count_repeats)
-    return association.estimates(partial(_of, outcomes.measure(metric)))
+    association = Association(evidence, metric, [term], pool_over, count_repeats)
+    return association.estimates(partial(_of, evidence.measure(metric)))
 
 
 def _of(measure: Measure, contexts: Contexts) -> Iterator[Estimate]:

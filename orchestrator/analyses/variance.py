@@ -8,7 +8,7 @@ import numpy as np
 
 from tabsweep.orchestrator.analyses.registry import analysis
 from tabsweep.orchestrator.comparison.estimate import Estimate
-from tabsweep.orchestrator.comparison.outcomes import Outcomes
+from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.orchestrator.comparison.pairing import Comparison, Sample, compare, named
 from tabsweep.orchestrator.comparison.parameters import (
     DEFAULT_METRIC,
@@ -30,14 +30,14 @@ def show(exhibit: Exhibit) -> None:
 
 
 @analysis("variance", show)
-def variance(outcomes: Outcomes, metric: str = DEFAULT_METRIC) -> Iterator[Estimate]:
+def variance(evidence: Evidence, metric: str = DEFAULT_METRIC) -> Iterator[Estimate]:
     """The share of the metric's variance that is due to split, draw and model seeds."""
-    for group in outcomes.groups(other_axes("dataset")):
-        comparison = compare(outcomes, [group], metric)
+    for group in evidence.groups(other_axes("dataset")):
+        comparison = compare(evidence, [group], metric)
         terms: dict[str, None] = {}
         unused = np.zeros(len(comparison.gaps), dtype=bool)
         for dataset, own in comparison.by("dataset"):
-            keys, n = group.keys | {"dataset": dataset}, len(own.gaps) - own.n_left_out
+            keys, n = group.keys | {"dataset": dataset}, own.n_kept
             components = _components(own.survivors(), own)
             if isinstance(components, str):
                 yield Estimate(keys, metric, "all", own.accounted(Finding(n=n, note=components)))
@@ -50,7 +50,7 @@ def variance(outcomes: Outcomes, metric: str = DEFAULT_METRIC) -> Iterator[Estim
         for term in terms:
             found = comparison.find(partial(_mean_share, comparison, term)).within(0, 1)
             if unused.any():
-                names = named(outcomes.column("dataset")[comparison.rows[unused, 0]])
+                names = named(evidence.column("dataset")[comparison.rows[unused, 0]])
                 found = found.noting(f"leaves out datasets with no estimate ({names})")
             yield Estimate(group.keys, metric, term, replace(found, n_left_out=int(unused.sum())))
 
@@ -66,7 +66,7 @@ def _mean_share(comparison: Comparison, term: str, sample: Sample) -> Finding:
 
 def _components(sample: Sample, planned: Comparison) -> dict[str, float] | str:
     """Of one dataset; or else the reason that it has none."""
-    seeds = [sample.outcomes.column(name)[planned.rows[:, 0]] for name in FACTORS]
+    seeds = [sample.evidence.column(name)[planned.rows[:, 0]] for name in FACTORS]
     shape = [len(np.unique(values)) for values in seeds]
     if len(planned.rows) != np.prod(shape) or len(planned.rows) == 1:
         return NOT_CROSSED

@@ -1,1 +1,1 @@
-"""What analyses are made from: a sweep's outcomes, comparisons of its levels, and estimates."""
+"""What analyses are made from: a sweep's results, comparisons of its levels, and estimates."""

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import AfterValidator
 
 from tabsweep.orchestrator.comparison.estimate import Estimate, Keys
-from tabsweep.orchestrator.comparison.outcomes import Outcomes
+from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.orchestrator.comparison.pairing import Comparison, compare, named
 from tabsweep.orchestrator.comparison.parameters import other_axes
 from tabsweep.orchestrator.inference.finding import Finding, widened
@@ -69,7 +69,7 @@ class Contexts:
 class Association:
     """Which variables an analysis relates, and which results it counts as observations."""
 
-    outcomes: Outcomes
+    evidence: Evidence
     metric: str
     terms: list[str]
     pool_over: list[str] | None = None
@@ -105,8 +105,8 @@ class Association:
                 yield replace(one, finding=finding)
 
     def _comparisons(self) -> Iterator[tuple[Keys, Comparison]]:
-        for group in self.outcomes.groups(ESTIMATED_APART):
-            yield group.keys, compare(self.outcomes, [group], self.metric, needing=self.terms)
+        for group in self.evidence.groups(ESTIMATED_APART):
+            yield group.keys, compare(self.evidence, [group], self.metric, needing=self.terms)
 
     @property
     def _names(self) -> list[str]:
@@ -115,16 +115,16 @@ class Association:
     def _rows(self, positions: Integers) -> pd.DataFrame:
         strata = [axis for axis in _stratifying_axes() if axis not in (self.pool_over or ())]
         columns = ["dataset", "method", "task_id", "split_seed", "context", *self._names]
-        rows = pd.DataFrame({name: self.outcomes.column(name)[positions] for name in columns})
-        rows["stratum"] = self.outcomes.codes(["dataset", *strata])[positions]
-        rows["dataset_code"] = self.outcomes.codes(["dataset"])[positions]
+        rows = pd.DataFrame({name: self.evidence.column(name)[positions] for name in columns})
+        rows["stratum"] = self.evidence.codes(["dataset", *strata])[positions]
+        rows["dataset_code"] = self.evidence.codes(["dataset"])[positions]
         return rows.drop_duplicates("task_id")
 
     def _observed(self, keys: Keys, comparison: Comparison, rows: pd.DataFrame) -> Contexts:
         if not self.count_repeats:
             draws = rows.groupby(["stratum", "split_seed", "context"], sort=False)
             rows = draws[["dataset", "method"]].first().join(draws[self._names].mean())
-        n_results = {name: len(own.gaps) - own.n_left_out for name, own in comparison.by("dataset")}
+        n_results = {name: own.n_kept for name, own in comparison.by("dataset")}
         rows = rows.reset_index(drop=self.count_repeats)
         return Contexts(keys, n_results, self._names, rows)
 
@@ -136,7 +136,7 @@ class Association:
         is_first_of_two = lost.groupby("stratum").cumcount().to_numpy() % 2 == 0
 
         def at_an_end(name: str, high: np.ndarray) -> pd.Series:
-            known, codes = self.outcomes.extremes(name), lost.dataset_code.to_numpy()
+            known, codes = self.evidence.extremes(name), lost.dataset_code.to_numpy()
             ends = np.where(high, known.highest[codes], known.lowest[codes])
             return lost[name].fillna(pd.Series(ends, lost.index))
 
@@ -158,12 +158,9 @@ def _accounted(
     if of.dataset is not None:
         own = of_dataset[of.dataset]
         return replace(own.accounted(finding), n_left_out=finding.n_left_out + own.n_left_out)
-    unused = {
-        str(one.dataset): len(own.gaps) - own.n_left_out
-        for one in others
-        if (one.term, one.part) == (of.term, of.part) and np.isnan(one.finding.estimate)
-        if (own := of_dataset.get(one.dataset or "")) and own.n_left_out < len(own.gaps)
-    }
+    same = (one for one in others if (one.term, one.part) == (of.term, of.part))
+    lacking = [one.dataset for one in same if one.dataset and np.isnan(one.finding.estimate)]
+    unused = {name: of_dataset[name].n_kept for name in lacking if of_dataset[name].n_kept}
     remark = f"leaves out datasets with no estimate ({named(list(unused))})" if unused else None
     left_out = finding.n_left_out + comparison.n_left_out + sum(unused.values())
     return replace(comparison.accounted(finding), n_left_out=left_out).noting(remark)

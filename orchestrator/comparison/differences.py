@@ -53,7 +53,7 @@ def differences(
 ) -> Iterator[Estimate]:
     """With a margin, also the part `equivalence`. `effect_sizes` are further parts, by dataset."""
     comparison = pair.comparison
-    measure = comparison.outcomes.measure(comparison.metric)
+    measure = comparison.evidence.measure(comparison.metric)
     span = measure.high - measure.low
     for dataset, own in comparison.by("dataset"):
         found = own.find(difference_in_dataset).within(-span, span)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tabsweep.orchestrator.comparison.estimate import Estimate, Keys, term_of
-from tabsweep.orchestrator.comparison.outcomes import Group, Outcomes
+from tabsweep.orchestrator.comparison.evidence import Evidence, Group
 from tabsweep.orchestrator.comparison.pairing import ABSENT, Comparison, Sample, compare
 from tabsweep.orchestrator.comparison.parameters import Level, grouping
 from tabsweep.orchestrator.inference.finding import Finding
@@ -28,7 +28,7 @@ class Pair:
 
 
 def against_baseline(
-    outcomes: Outcomes,
+    evidence: Evidence,
     vary: Sequence[str],
     baseline: Sequence[Level],
     metric: str,
@@ -38,15 +38,15 @@ def against_baseline(
     base: Keys = {
         axis: AXES[axis].level_name(level) for axis, level in zip(vary, baseline, strict=True)
     }
-    is_base = np.all([outcomes.column(axis) == name for axis, name in base.items()], axis=0)
+    is_base = np.all([evidence.column(axis) == name for axis, name in base.items()], axis=0)
     by = grouping(by, vary)
     base_rows = {
         tuple(group.keys.values()): group.rows
-        for group in outcomes.groups(by, np.flatnonzero(is_base))
+        for group in evidence.groups(by, np.flatnonzero(is_base))
     }
-    for level in outcomes.groups([*by, *vary], np.flatnonzero(~is_base)):
+    for level in evidence.groups([*by, *vary], np.flatnonzero(~is_base)):
         rows = base_rows.get(tuple(level.keys[axis] for axis in by), level.rows[:0])
-        comparison = compare(outcomes, [level, Group(level.keys | base, rows)], metric)
+        comparison = compare(evidence, [level, Group(level.keys | base, rows)], metric)
         # Seeds that only the baseline was given are no gap in this level.
         yield Pair(level.keys, base, comparison.of(comparison.rows[:, 0] != ABSENT))
 
@@ -69,15 +69,15 @@ class Lineup:
 
 
 def side_by_side(
-    outcomes: Outcomes, vary: list[str], metric: str, by: Sequence[str] | None = None
+    evidence: Evidence, vary: list[str], metric: str, by: Sequence[str] | None = None
 ) -> Iterator[Lineup]:
     """One lineup for each combination of the axes in `by`."""
     by = grouping(by, vary)
-    for group in outcomes.groups(by):
-        levels = list(outcomes.groups([*by, *vary], group.rows))
-        lineup = Lineup(group.keys, vary, levels, compare(outcomes, levels, metric), [])
-        has_results = np.isfinite(lineup.comparison.values).any(axis=0)
-        if has_results.any() and not has_results.all():
+    for group in evidence.groups(by):
+        levels = list(evidence.groups([*by, *vary], group.rows))
+        lineup = Lineup(group.keys, vary, levels, compare(evidence, levels, metric), [])
+        has_results = [np.isfinite(own).any() for own in lineup.comparison.values.T]
+        if any(has_results) and not all(has_results):
             kept = [level for level, has in zip(levels, has_results, strict=True) if has]
             note = "this level has no result to compare, so the others are compared without it"
             aside = [
@@ -85,7 +85,7 @@ def side_by_side(
                 for level, has in zip(levels, has_results, strict=True)
                 if not has
             ]
-            comparison = compare(outcomes, kept, metric)
+            comparison = compare(evidence, kept, metric)
             lineup = replace(lineup, levels=kept, comparison=comparison, without_results=aside)
         yield lineup
 
@@ -96,5 +96,5 @@ def mean_over_datasets(comparison: Comparison, level: int = 0) -> Finding:
     def mean(sample: Sample) -> Finding:
         return over_datasets(sample.dataset_means()[:, level])
 
-    measure = comparison.outcomes.measure(comparison.metric)
+    measure = comparison.evidence.measure(comparison.metric)
     return comparison.find(mean, level).within(measure.low, measure.high)

@@ -1,4 +1,4 @@
-"""Reads the outcomes of some sweeps from the store."""
+"""Reads the results of some sweeps from the store."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -8,8 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tabsweep.orchestrator.comparison.outcomes import SEEDS, Outcomes, codes_of
-from tabsweep.orchestrator.inference.draws import SPLIT_OVERLAP_SQL
+from tabsweep.orchestrator.comparison.evidence import SEEDS, Evidence, codes_of
 from tabsweep.orchestrator.store.current import current_measures
 from tabsweep.orchestrator.store.database import Connection
 from tabsweep.orchestrator.store.reader import records
@@ -17,15 +16,15 @@ from tabsweep.schemas.axes import AXES
 from tabsweep.schemas.measures import STANDARD_MEASURES
 from tabsweep.schemas.result import Floats
 
-_QUERY = Path(__file__).with_name("outcomes.sql").read_text(encoding="utf-8")
+_QUERY = Path(__file__).with_name("evidence.sql").read_text(encoding="utf-8")
 
 
-def load_outcomes(database: Connection, sweeps: Sequence[str], wanted: Collection[str]) -> Outcomes:
+def load_evidence(database: Connection, sweeps: Sequence[str], wanted: Collection[str]) -> Evidence:
     """With the standard measures, and every part of those in `wanted`."""
     optional = set(wanted) - STANDARD_MEASURES.keys()
     columns = [f'"{name}"::DOUBLE AS "{name}"' for name in STANDARD_MEASURES]
     columns += ["extras"] if optional else []
-    query = _QUERY.format(overlap=SPLIT_OVERLAP_SQL, measures=", ".join(columns))
+    query = _QUERY.format(measures=", ".join(columns))
     table = database.sql(query, params={"sweeps": list(sweeps)}).to_arrow_table()
     extras = _extras(table["extras"], optional) if optional else {}
     tasks = table.select([name for name in table.column_names if name != "extras"]).to_pandas(
@@ -51,7 +50,7 @@ def load_outcomes(database: Connection, sweeps: Sequence[str], wanted: Collectio
         # A task that two sweeps share counts once.
         repeated = pd.Series(codes_of(frame, [*AXES, *SEEDS])).duplicated()
         frame = frame[~repeated].reset_index(drop=True)
-    return Outcomes(frame, levels, current_measures(database, sweeps[0]), database)
+    return Evidence(frame, levels, current_measures(database, sweeps[0]), database)
 
 
 def _extras(maps: pa.ChunkedArray, wanted: set[str]) -> dict[str, Floats]:
@@ -61,6 +60,7 @@ def _extras(maps: pa.ChunkedArray, wanted: set[str]) -> dict[str, Floats]:
     rows, flat = pc.list_parent_indices(lists).to_numpy(), lists.flatten()
     keys = flat.field("key").dictionary_encode()
     codes, values = keys.indices.to_numpy(), flat.field("value").to_numpy(zero_copy_only=False)
+    values = np.where(np.isfinite(values), values, np.nan)
     prefixes = tuple(f"{name}{mark}" for name in wanted for mark in "[.")
     columns = {name: np.full(len(lists), np.nan) for name in sorted(wanted)}
     for code, name in enumerate(keys.dictionary.to_pylist()):

@@ -12,7 +12,7 @@ from enum import IntEnum
 import numpy as np
 import pandas as pd
 
-from tabsweep.orchestrator.comparison.outcomes import SEEDS, Group, Outcomes, positions_of_each
+from tabsweep.orchestrator.comparison.evidence import SEEDS, Evidence, Group, positions_of_each
 from tabsweep.orchestrator.comparison.parameters import other_axes
 from tabsweep.orchestrator.inference.draws import Draws
 from tabsweep.orchestrator.inference.finding import Finding, widened
@@ -52,7 +52,7 @@ REASONS = {
 class Sample:
     """Values with no gap: a row for each unit, and a column for each level."""
 
-    outcomes: Outcomes
+    evidence: Evidence
     values: Floats
     rows: Integers
     """Where each value's outcome is in the frame."""
@@ -60,11 +60,11 @@ class Sample:
     """The code of each unit's dataset."""
 
     def of(self, units: np.ndarray) -> "Sample":
-        return Sample(self.outcomes, self.values[units], self.rows[units], self.datasets[units])
+        return Sample(self.evidence, self.values[units], self.rows[units], self.datasets[units])
 
     def reading(self, measure: str) -> "Sample":
         """Another measure of the same results."""
-        return replace(self, values=self.outcomes.column(measure)[self.rows])
+        return replace(self, values=self.evidence.column(measure)[self.rows])
 
     def dataset_means(self) -> Floats:
         """A row for each dataset, in the order of the grid."""
@@ -73,18 +73,18 @@ class Sample:
         return np.column_stack(sums) / np.bincount(index)[:, None]
 
     def draws(self) -> Draws:
-        first, contexts = self.rows[:, 0], self.outcomes.column("context")[self.rows]
+        first, contexts = self.rows[:, 0], self.evidence.column("context")[self.rows]
         # A missing result might have had any context, so it counts as a new one.
-        is_missing = self.outcomes.column("status")[self.rows] != "done"
+        is_missing = self.evidence.column("status")[self.rows] != "done"
         contexts = np.where(is_missing, self.rows.astype(np.uint64), contexts)
         together = contexts @ (2 * np.arange(contexts.shape[1], dtype=np.uint64) + 1)
-        column = self.outcomes.column
+        column = self.evidence.column
         return Draws(column("split_seed")[first], together, column("split_overlap")[first])
 
 
 @dataclass(frozen=True)
 class Comparison:
-    outcomes: Outcomes
+    evidence: Evidence
     metric: str
     values: Floats
     """A row for each unit and a column for each level, with NaN for what is missing."""
@@ -99,28 +99,32 @@ class Comparison:
         return int(np.count_nonzero(self.gaps))
 
     @property
+    def n_kept(self) -> int:
+        return len(self.gaps) - self.n_left_out
+
+    @property
     def is_lost(self) -> np.ndarray:
         return self.gaps == Gap.LOST.value
 
     def of(self, units: np.ndarray) -> "Comparison":
         """The same comparison, on some of its units."""
         parts = self.values[units], self.rows[units], self.datasets[units], self.gaps[units]
-        return Comparison(self.outcomes, self.metric, *parts)
+        return Comparison(self.evidence, self.metric, *parts)
 
     def by(self, axis: str) -> Iterator[tuple[str, "Comparison"]]:
         """One comparison for each level of an axis that it pools."""
         rows = self.rows.max(axis=1)
-        for units in positions_of_each(self.outcomes.codes([axis])[rows]):
-            yield self.outcomes.column(axis)[rows[units[0]]], self.of(units)
+        for units in positions_of_each(self.evidence.codes([axis])[rows]):
+            yield self.evidence.column(axis)[rows[units[0]]], self.of(units)
 
     def sorted_by_dataset(self) -> "Comparison":
         """With its datasets in the order of their names."""
-        names = self.outcomes.column("dataset")[self.rows.max(axis=1)]
+        names = self.evidence.column("dataset")[self.rows.max(axis=1)]
         return self.of(np.argsort(names, kind="stable"))
 
     def survivors(self) -> Sample:
         kept = self.gaps == 0
-        return Sample(self.outcomes, self.values[kept], self.rows[kept], self.datasets[kept])
+        return Sample(self.evidence, self.values[kept], self.rows[kept], self.datasets[kept])
 
     def extremes(self, level: int = 0) -> list[Sample]:
         """With what is lost filled in: to make this level lowest, and then highest.
@@ -131,12 +135,12 @@ class Comparison:
         if not self.is_lost.any():
             return []
         units = self.of(self.is_lost | (self.gaps == 0))
-        known = self.outcomes.extremes(self.metric)
+        known = self.evidence.extremes(self.metric)
         lowest, highest = known.lowest[units.datasets, None], known.highest[units.datasets, None]
         is_own = np.arange(units.values.shape[1]) == level
         return [
             Sample(
-                self.outcomes,
+                self.evidence,
                 np.where(np.isnan(units.values), np.where(is_own, own, others), units.values),
                 units.rows,
                 units.datasets,
@@ -159,7 +163,7 @@ class Comparison:
         """With the count of the units that are left out, and a note of which and why."""
         if not self.gaps.any():
             return found
-        names = self.outcomes.column("dataset")[self.rows.max(axis=1)]
+        names = self.evidence.column("dataset")[self.rows.max(axis=1)]
         is_pooled = bool((self.datasets != self.datasets[0]).any())
         remarks = []
         for gap in map(Gap, np.unique(self.gaps[self.gaps > 0])):
@@ -175,7 +179,7 @@ def named(datasets: Sequence[str] | np.ndarray) -> str:
 
 
 def compare(
-    outcomes: Outcomes,
+    evidence: Evidence,
     levels: Sequence[Group],
     metric: str,
     needing: Sequence[str] = (),
@@ -190,36 +194,36 @@ def compare(
     first = levels[0].keys
     varied = [axis for axis in first if any(level.keys[axis] != first[axis] for level in levels)]
     positions = np.concatenate([level.rows for level in levels])
-    units, distinct = pd.factorize(outcomes.codes([*other_axes(*varied), *SEEDS])[positions])
+    units, distinct = pd.factorize(evidence.codes([*other_axes(*varied), *SEEDS])[positions])
     columns = np.repeat(np.arange(len(levels)), [len(level.rows) for level in levels])
     rows = np.full((len(distinct), len(levels)), ABSENT)
     rows[units, columns] = positions
 
     gaps = np.full(rows.shape, Gap.NOT_PLANNED.value)
-    gaps[units, columns] = _gaps(outcomes, positions, [metric, *needing], of_test_rows)
+    gaps[units, columns] = _gaps(evidence, positions, [metric, *needing], of_test_rows)
     has_value = gaps == Gap.NONE
     # What is undefined at one level but not at another did not come from the test rows.
     gaps[(gaps == Gap.UNDEFINED) & has_value.any(axis=1, keepdims=True)] = Gap.LOST
     of_units = gaps.max(axis=1)
-    datasets = outcomes.codes(["dataset"])[rows.max(axis=1)]
+    datasets = evidence.codes(["dataset"])[rows.max(axis=1)]
     has_results = np.isin(datasets, datasets[has_value.any(axis=1)])
     of_units[(of_units == Gap.LOST) & ~has_results] = Gap.FAILED_THROUGHOUT
-    values = np.where(has_value, outcomes.column(metric)[rows], np.nan)
-    return Comparison(outcomes, metric, values, rows, datasets, of_units)
+    values = np.where(has_value, evidence.column(metric)[rows], np.nan)
+    return Comparison(evidence, metric, values, rows, datasets, of_units)
 
 
-def _gaps(outcomes: Outcomes, rows: Integers, measures: list[str], of_test_rows: bool) -> Integers:
-    status = outcomes.column("status")[rows]
+def _gaps(evidence: Evidence, rows: Integers, measures: list[str], of_test_rows: bool) -> Integers:
+    status = evidence.column("status")[rows]
     is_done = status == "done"
     gaps = np.where(is_done, Gap.NONE, np.where(status == "skipped", Gap.SKIPPED, Gap.LOST))
     for name in measures:
         gap = Gap.UNDEFINED if of_test_rows or name in STANDARD_MEASURES else Gap.LOST
-        lacking = is_done & ~np.isfinite(outcomes.column(name)[rows])
+        lacking = is_done & ~np.isfinite(evidence.column(name)[rows])
         gaps[lacking] = np.maximum(gaps[lacking], gap)
-    if outcomes.complete_only:
-        gaps[is_done & (outcomes.column("classes_missing")[rows] > 0)] = Gap.LACKS_A_CLASS
+    if evidence.complete_only:
+        gaps[is_done & (evidence.column("classes_missing")[rows] > 0)] = Gap.LACKS_A_CLASS
     if set(measures) & set(TIMINGS) and is_done.any():
         # Timings compare only within one device, so keep the one that did the most.
-        devices = outcomes.column("device")[rows]
+        devices = evidence.column("device")[rows]
         gaps[is_done & (devices != pd.Series(devices[is_done]).mode()[0])] = Gap.OTHER_DEVICE
     return gaps

@@ -7,8 +7,9 @@ from pydantic import AfterValidator, Field
 
 from tabsweep.schemas.axes import AXES
 from tabsweep.schemas.errors import unknown
+from tabsweep.workers.target import Classes
 
-DEFAULT_METRIC = "roc_auc"
+DEFAULT_METRIC = Classes.default_metric
 # Reweighting the classes leaves a binary AUC as it is, so analyses of label shift need another.
 SHIFT_METRIC = "accuracy"
 # Whatever a job gives these parameters is checked as a measure, and computed if it is optional.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tabsweep.orchestrator.comparison.outcomes import Outcomes
+from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.orchestrator.exhibits.canvas import Plot
 from tabsweep.orchestrator.exhibits.labels import Row
 from tabsweep.orchestrator.exhibits.rendering import renderer
@@ -47,7 +47,7 @@ class Exhibit:
     name: str
     parameters: Mapping[str, Any]
     measures: Mapping[str, Measure]
-    outcomes: Callable[[], Outcomes]
+    evidence: Callable[[], Evidence]
     """Loads what the analysis read, for a figure of single results."""
     section: Section
 

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 
 from tabsweep.orchestrator.exhibits.labels import null_is_off_the_scale, numeric_axes
 from tabsweep.orchestrator.store.database import literal
+from tabsweep.orchestrator.store.layout import columns_of
 from tabsweep.schemas.axes import AXES
 
 TEX = {
@@ -35,7 +36,7 @@ def _environment(package: str) -> Environment:
         "axes": AXES,
         "numeric_axes": numeric_axes,
         "null_is_off_the_scale": null_is_off_the_scale,
-        "published_axes": lambda: ["dataset", "k", "beta"],
+        "published_axes": [axis for axis in AXES if axis in columns_of("reduced_published")],
     }
     return made
 

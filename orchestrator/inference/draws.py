@@ -11,8 +11,6 @@ from tabsweep.orchestrator.inference.finding import Finding
 from tabsweep.schemas.result import Floats
 
 ONE_SPLIT, RESPLITS = "given this split", "over resplits (Nadeau–Bengio)"
-# Over the columns of `planned`: what the overlap of splits adds to the variance of a mean.
-SPLIT_OVERLAP_SQL = "n_test / n_train"
 
 
 @dataclass(frozen=True)
@@ -22,6 +20,7 @@ class Draws:
     split: np.ndarray
     context: np.ndarray
     overlap: Floats
+    """What the overlap of its splitter's splits adds to the variance of a mean."""
 
     def __getitem__(self, rows: np.ndarray) -> "Draws":
         return Draws(self.split[rows], self.context[rows], self.overlap[rows])

@@ -9,15 +9,15 @@ import numpy as np
 
 from tabsweep.orchestrator.analyses import ANALYSES, Analysis
 from tabsweep.orchestrator.comparison.estimate import Estimate, Keys, term_of
-from tabsweep.orchestrator.comparison.loading import load_outcomes
-from tabsweep.orchestrator.comparison.outcomes import Outcomes
+from tabsweep.orchestrator.comparison.evidence import Evidence
+from tabsweep.orchestrator.comparison.loading import load_evidence
 from tabsweep.orchestrator.comparison.parameters import MEASURE_PARAMETERS, as_list, other_axes
 from tabsweep.orchestrator.inference.over_datasets import holm
-from tabsweep.orchestrator.planning.components import checked_parameters, settable
 from tabsweep.orchestrator.store.database import Connection
 from tabsweep.schemas.axes import AXES
 from tabsweep.schemas.errors import InputError, Location, located, unknown
 from tabsweep.schemas.job import AnalysisSpec, ComponentSpec, Job
+from tabsweep.workers.parameters import checked_parameters, settable
 
 
 @dataclass(frozen=True)
@@ -41,28 +41,28 @@ class AskedAnalysis:
         named = [as_list(self.parameters.get(key) or []) for key in MEASURE_PARAMETERS]
         return [*self.analysis.needs, *(name for names in named for name in names)]
 
-    def outcomes(self, database: Connection) -> Outcomes:
-        loaded = load_outcomes(database, self.sweeps, self.measures)
+    def evidence(self, database: Connection) -> Evidence:
+        loaded = load_evidence(database, self.sweeps, self.measures)
         return replace(loaded, complete_only=self.spec.complete_only)
 
-    def estimates(self, outcomes: Outcomes) -> list[Estimate]:
-        if outcomes.complete_only != self.spec.complete_only:
-            outcomes = replace(outcomes, complete_only=self.spec.complete_only)
+    def estimates(self, evidence: Evidence) -> list[Estimate]:
+        if evidence.complete_only != self.spec.complete_only:
+            evidence = replace(evidence, complete_only=self.spec.complete_only)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return list(self.analysis.function(outcomes, **self.parameters))
+            return list(self.analysis.function(evidence, **self.parameters))
 
-    def rows(self, estimates: list[Estimate], outcomes: Outcomes) -> Iterator[dict[str, Any]]:
+    def rows(self, estimates: list[Estimate], evidence: Evidence) -> Iterator[dict[str, Any]]:
         """In the shape of `estimates`."""
         constant: Keys = {
-            axis: next(iter(outcomes.levels[axis]))
+            axis: next(iter(evidence.levels[axis]))
             for axis in other_axes("dataset")
-            if len(outcomes.levels[axis]) == 1
+            if len(evidence.levels[axis]) == 1
         }
-        oracles = _oracle_levels(outcomes)
+        oracles = _oracle_levels(evidence)
         for estimate, p_adj in zip(estimates, _adjusted_p_values(estimates), strict=True):
             keys, found, baseline = constant | estimate.keys, estimate.finding, estimate.baseline
             yield dict(
-                {axis: outcomes.levels[axis].get(name) for axis, name in keys.items() if name},
+                {axis: evidence.levels[axis].get(name) for axis, name in keys.items() if name},
                 sweep=self.sweep,
                 analysis=self.spec.name + (f"-{estimate.part}" if estimate.part else ""),
                 variant=self.variant,
@@ -86,18 +86,18 @@ class AskedAnalysis:
             )
 
 
-def _oracle_levels(outcomes: Outcomes) -> dict[str, set[str]]:
+def _oracle_levels(evidence: Evidence) -> dict[str, set[str]]:
     """For each axis that has any, the levels that use the test labels wherever they occur."""
-    is_oracle = outcomes.column("is_oracle")
+    is_oracle = evidence.column("is_oracle")
     if not is_oracle.any():
         return {}
     found = {
-        axis: {str(one.keys[axis]) for one in outcomes.groups([axis]) if is_oracle[one.rows].all()}
+        axis: {str(one.keys[axis]) for one in evidence.groups([axis]) if is_oracle[one.rows].all()}
         for axis in AXES
     }
     # An oracle selector is not marked where it has nothing to select, as with a full context.
-    selected = ~np.isin(outcomes.column("adjustment"), list(found["adjustment"]))
-    found["method"] |= set(outcomes.column("method")[is_oracle & selected])
+    selected = ~np.isin(evidence.column("adjustment"), list(found["adjustment"]))
+    found["method"] |= set(evidence.column("method")[is_oracle & selected])
     return {axis: names for axis, names in found.items() if names}
 
 

@@ -5,11 +5,14 @@ import io
 from pathlib import Path
 from typing import Any
 
+from tabsweep.orchestrator.store.layout import columns_of
 from tabsweep.schemas.errors import InputError, unknown
 
+_READERS = {"VARCHAR": str, "INTEGER": int, "DOUBLE": float}
 TYPES = {
-    **dict.fromkeys(("source", "sweep", "analysis", "variant", "metric", "beside"), str),
-    **{"dataset": str, "k": int, "beta": float, "term": str, "value": float},
+    name: _READERS[kind]
+    for name, kind in columns_of("reduced_published").items()
+    if name != "reduction_id"
 }
 
 

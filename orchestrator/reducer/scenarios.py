@@ -10,6 +10,7 @@ import pyarrow as pa
 from tabsweep.orchestrator.inference.finding import Finding
 from tabsweep.orchestrator.reducer.stability import stability_table
 from tabsweep.orchestrator.store.database import Connection, literal
+from tabsweep.orchestrator.store.layout import quoted
 from tabsweep.orchestrator.store.reader import records
 from tabsweep.schemas.axes import AXES
 from tabsweep.schemas.measures import STANDARD_MEASURES
@@ -54,8 +55,7 @@ class Scenarios:
                 for name in STANDARD_MEASURES
             )
             database.execute(_EXTREMES.format(ranges=", ".join(ranges)))
-            axes = ", ".join(f'"{name}"' for name in AXES)
-            self.lost_cells = records(database, _LOST.format(axes=axes))
+            self.lost_cells = records(database, _LOST.format(axes=quoted(AXES)))
 
     @property
     def has_lost_tasks(self) -> bool:

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tabsweep.orchestrator.inference.draws import SPLIT_OVERLAP_SQL, Draws
+from tabsweep.orchestrator.inference.draws import Draws
 from tabsweep.orchestrator.inference.spread import Spread, moments, spread, widened_spread
 from tabsweep.orchestrator.store.current import current_measures
 from tabsweep.orchestrator.store.database import Connection, literal
+from tabsweep.orchestrator.store.layout import quoted
 from tabsweep.schemas.axes import AXES
 from tabsweep.schemas.measures import STANDARD_MEASURES, STANDARD_METRICS, Measure
 from tabsweep.schemas.result import Floats, Integers
@@ -38,7 +39,7 @@ class Tasks:
 
 
 def stability_table(database: Connection) -> pa.Table:
-    axes = ", ".join(f'"{name}"' for name in AXES)
+    axes = quoted(AXES)
     cells = database.sql(_CELLS.format(axes=axes)).to_arrow_table()
     sweeps = cells["sweep"].to_pylist()
     measures = {sweep: _metrics_of(database, sweep) for sweep in dict.fromkeys(sweeps)}
@@ -64,9 +65,9 @@ def stability_table(database: Connection) -> pa.Table:
                 is_shown[in_sweep, index] = True
                 _keep_in_range(columns, (in_sweep, index), own[name])
     is_shown &= cells["n_done"].to_numpy()[:, None] > 0
-    cell, metric = np.nonzero(is_shown)
-    table = cells.drop_columns(["cell_position", "n_done"]).take(cell)
-    table = table.append_column("metric", pa.array(list(names)).take(metric))
+    of_cell, of_metric = np.nonzero(is_shown)
+    table = cells.drop_columns(["cell_position", "n_done"]).take(of_cell)
+    table = table.append_column("metric", pa.array(list(names)).take(of_metric))
     for name, column in columns.items():
         kind = {"ci_kind": pa.string(), "n": pa.int32(), "n_complete": pa.int32()}.get(name)
         table = table.append_column(name, pa.array(column[is_shown], kind, from_pandas=True))
@@ -88,7 +89,7 @@ def _keep_in_range(columns: dict[str, np.ndarray], where: tuple, measure: Measur
 def _read_tasks(database: Connection, metrics: list[str]) -> Tasks:
     sources = (f'"{m}"' if m in STANDARD_MEASURES else f"extras[{literal(m)}]" for m in metrics)
     selected = (f"coalesce({source}, 'nan') AS m{index}" for index, source in enumerate(sources))
-    query = _TASKS.format(overlap=SPLIT_OVERLAP_SQL, metrics=", ".join(selected))
+    query = _TASKS.format(metrics=", ".join(selected))
     found = database.execute(query).fetchnumpy()
     # Sorted, so that the bootstrap does not depend on the order in which tasks finished.
     order = np.lexsort(
@@ -119,7 +120,7 @@ def _summaries(
     @cache
     def extremes(dataset: tuple[str, str], metric: int) -> tuple[float, float]:
         values = tasks.values[metric][np.concatenate(cells_of[dataset])]
-        return np.fmin.reduce(values), np.fmax.reduce(values)
+        return values[np.isfinite(values)].min(), values[np.isfinite(values)].max()
 
     for cell, (rows, dataset) in enumerate(zip(tasks.of_cell, datasets, strict=True)):
         values = np.column_stack([metric[rows] for metric in tasks.values])

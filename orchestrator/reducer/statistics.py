@@ -40,7 +40,7 @@ def analyses_of(job: Job) -> list["AskedAnalysis"]:
 
 def measures_read(job: Job) -> dict[str, list[str]]:
     """For each sweep, the metrics and descriptors that analyses will read from it."""
-    wanted = defaultdict(list)
+    wanted: dict[str, list[str]] = defaultdict(list)
     for asked in analyses_of(job):
         for sweep in asked.sweeps:
             wanted[sweep] += asked.measures
@@ -65,12 +65,12 @@ def compute(job: Job, database: Connection, published: list[dict[str, Any]]) -> 
 
 def _estimates(job: Job, database: Connection) -> Iterator[tuple[dict[str, Any], Finding]]:
     for sweeps, neighbours in groupby(analyses_of(job), lambda asked: asked.sweeps):
-        from tabsweep.orchestrator.comparison.loading import load_outcomes
+        from tabsweep.orchestrator.comparison.loading import load_evidence
 
         together = list(neighbours)
         wanted = {name for asked in together for name in asked.measures}
-        outcomes = load_outcomes(database, sweeps, wanted)
+        evidence = load_evidence(database, sweeps, wanted)
         for asked in together:
-            estimates = asked.estimates(outcomes)
+            estimates = asked.estimates(evidence)
             findings = (estimate.finding for estimate in estimates)
-            yield from zip(asked.rows(estimates, outcomes), findings, strict=True)
+            yield from zip(asked.rows(estimates, evidence), findings, strict=True)

@@ -164,7 +164,7 @@ def _analysis(database: Connection, job: str, asked: AskedAnalysis) -> Section:
         name=spec.name,
         parameters=asked.parameters,
         measures=current_measures(database, asked.sweep),
-        outcomes=partial(asked.outcomes, database),
+        evidence=partial(asked.evidence, database),
         section=section,
     )
     asked.analysis.show(exhibit)

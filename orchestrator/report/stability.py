@@ -15,8 +15,8 @@ from tabsweep.orchestrator.store.current import current_measures
 from tabsweep.orchestrator.store.database import Connection
 from tabsweep.orchestrator.store.reader import records
 from tabsweep.schemas.measures import Measure
+from tabsweep.workers.scoring import CONSTANT
 
-CONSTANT_FLAG = "constant prediction"
 ALONG = "k"
 
 
@@ -38,7 +38,7 @@ def stability_section(
     section = Section(f"Sweep: {sweep}", caption, level=2)
     metric = current_measures(database, sweep)[DEFAULT_METRIC]
     flagged = "SELECT 1 FROM planned WHERE sweep = ? AND contains(flag, ?) LIMIT 1"
-    has_constants = bool(database.execute(flagged, [sweep, CONSTANT_FLAG]).fetchall())
+    has_constants = bool(database.execute(flagged, [sweep, CONSTANT]).fetchall())
 
     def query(statistic: Statistic, complete_only: bool) -> str:
         return render(
@@ -49,7 +49,7 @@ def stability_section(
             statistic=statistic.column,
             complete_only=complete_only,
             has_constants=has_constants and not complete_only,
-            constant=CONSTANT_FLAG,
+            constant=CONSTANT,
             widened=WIDENED,
         )
 

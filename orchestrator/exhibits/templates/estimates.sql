@@ -5,7 +5,7 @@ FROM estimates e
 LEFT JOIN published p
   ON p.job = e.job AND p.sweep = e.sweep AND p.analysis = e.analysis AND p.metric = e.metric
   AND p.term = e.term AND coalesce(p.variant, '') = e.variant
-{% for axis in published_axes() %}
+{% for axis in published_axes %}
 {% if axis == "dataset" or null_is_off_the_scale(axes[axis]) %}
   AND p.{{ axis | name }} IS NOT DISTINCT FROM e.{{ axis | name }}
 {% else %}

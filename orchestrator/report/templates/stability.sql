@@ -23,7 +23,7 @@ FROM stability s
 LEFT JOIN published p
   ON p.job = s.job AND p.sweep = s.sweep AND p.analysis = 'stability' AND p.metric = s.metric
   AND p.variant = {{ statistic | sql }} AND p.dataset = s.dataset
-{% for axis in published_axes() if axis != "dataset" %}
+{% for axis in published_axes if axis != "dataset" %}
 {% if axis in numeric_axes() %}
   AND p.{{ axis | name }} IS NOT DISTINCT FROM s.{{ axis | name }}
 {% else %}

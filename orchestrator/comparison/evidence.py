@@ -1,4 +1,4 @@
-"""The outcomes of some sweeps, as analyses read them."""
+"""The results of some sweeps, as analyses read them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,7 +19,7 @@ SEEDS = ("seed", "split_seed", "model_seed")
 
 @dataclass(frozen=True)
 class Group:
-    """The outcomes at one level of each of some axes."""
+    """The results at one level of each of some axes."""
 
     keys: Keys
     rows: Integers
@@ -35,7 +35,7 @@ class Extremes:
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class Evidence:
     """Every planned task and adjustment, whether it is done or not."""
 
     frame: pd.DataFrame
@@ -51,7 +51,7 @@ class Outcomes:
     def measure(self, name: str) -> Measure:
         return measure_named(name, self.measures) or Measure(name)
 
-    def adding(self, **columns: Floats) -> "Outcomes":
+    def adding(self, **columns: Floats) -> "Evidence":
         """With further measures, made from those that it has."""
         return replace(self, frame=self.frame.assign(**columns))
 
@@ -67,7 +67,7 @@ class Outcomes:
         return self._known[key]
 
     def groups(self, by: Sequence[str], rows: Integers | None = None) -> Iterator[Group]:
-        """All the outcomes, or these rows, divided by the levels of some axes."""
+        """All the results, or these rows, divided by the levels of some axes."""
         rows = np.arange(len(self.frame)) if rows is None else rows
         for part in positions_of_each(self.codes(by)[rows]):
             yield Group({axis: self.column(axis)[rows[part[0]]] for axis in by}, rows[part])
