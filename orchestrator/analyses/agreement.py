@@ -18,6 +18,7 @@ from tabsweep.orchestrator.exhibits.common import show_levels
 from tabsweep.orchestrator.exhibits.exhibit import Exhibit
 from tabsweep.orchestrator.inference.finding import Finding, widened
 from tabsweep.orchestrator.inference.over_datasets import over_datasets
+from tabsweep.orchestrator.store.database import literal
 from tabsweep.schemas.result import Floats, Integers
 
 # Enough pairs for three decimals, whatever the number of seeds.
@@ -26,8 +27,6 @@ TERMS = ("same label", "total variation")
 NO_PAIR = "it needs two contexts on one split, so pin split.seed"
 # Every task that is done has this, whatever its metrics.
 ANY_RESULT = "n_context"
-PROBABILITIES = """SELECT task_id, row_id, proba FROM predictions
-                   WHERE task_id IN (SELECT unnest($tasks))"""
 
 
 def show(exhibit: Exhibit) -> None:
@@ -92,7 +91,9 @@ def _outputs(evidence: Evidence, tasks: list[str]) -> dict[str, tuple[Integers, 
     """Each task's test rows in order, and their probabilities."""
     if not tasks:
         return {}
-    table = evidence.database.sql(PROBABILITIES, params={"tasks": tasks}).to_arrow_table()
+    # As literals, so that DuckDB picks these tasks before it cuts their outputs into rows.
+    query = f"FROM predictions WHERE task_id IN ({', '.join(map(literal, tasks))})"
+    table = evidence.database.sql(query).to_arrow_table()
     ids = table["task_id"].combine_chunks().dictionary_encode()
     rows = table["row_id"].to_numpy()
     proba = table["proba"].combine_chunks().flatten().to_numpy().reshape(len(rows), -1)

@@ -146,11 +146,9 @@ def pivot(
 def _counts(rows: list[Row]) -> Entry:
     low, high = min(row["n"] for row in rows), max(row["n"] for row in rows)
     left_out = max(row.get("n_left_out") or 0 for row in rows)
-    # A pooled row's n may count datasets, so say what this counts.
-    noun = " tasks" if rows[0]["dataset"] is None and left_out > 1 else ""
     return Entry(
         f"{low:,}" if low == high else f"{low:,}–{high:,}",
-        interval=f"{left_out:,}{noun} left out" if left_out else "",
+        interval=f"{left_out:,} left out" if left_out else "",
     )
 
 

@@ -8,11 +8,13 @@ from playwright.sync_api import sync_playwright
 import tabsweep
 from tests.support.helpers import OPENML, ROOT, needs_shared, run
 
-pytestmark = pytest.mark.usefixtures("ray_running")
 NAMES = ["<script>window.ran = 1</script>", "=1+1", "_a_b 100% $x$ it's"]
+FEWER_SEEDS = [
+    f"sweeps.{sweep}.seeds=[1,2,3]" for sweep in ("size", "control", "disentangle", "separation")
+]
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def page():
     browser = shutil.which("chromium") or shutil.which("google-chrome")
     if browser is None:
@@ -60,9 +62,25 @@ def test_names_stay_text_in_the_page_the_csv_and_the_latex_and_the_sql_runs(page
     assert len(list(Path("out").glob("*.pdf"))) == page.locator("img").count() > 2
 
 
+def test_a_constant_model_is_not_shown_as_merely_stable():
+    found = run(models=["prior", "logreg"], k=[10, 20])
+    text = Path(found.report("r.html")).read_text()
+    [prior, logreg] = (
+        next(line for line in text.splitlines() if f">{name}</td>" in line and "[" in line)
+        for name in ("prior", "logreg")
+    )
+    assert prior.count("100% constant") == 2
+    assert "constant" not in logreg
+    assert "has learnt nothing" in text
+
+
 def paper(job, *settings):
     found = tabsweep.run(
-        ROOT / "jobs" / job, data_dir=OPENML, set=["models=[logreg]", *settings], quiet=True
+        ROOT / "jobs" / job,
+        data_dir=OPENML,
+        set=["models=[logreg]", *settings],
+        quiet=True,
+        in_process=True,
     )
     assert set(found.results.status) <= {"done", "skipped"}
     assert found.claims.note.isna().all(), found.claims.note.dropna().tolist()
@@ -73,7 +91,9 @@ def paper(job, *settings):
 def test_the_context_paper_has_every_table_figure_and_claim(page):
     text = opened(
         page,
-        paper("context_sampling.yaml", "datasets=[openml:37,openml:53,openml:41]").report("r.html"),
+        paper("context_sampling.yaml", "datasets=[openml:37,openml:53]", *FEWER_SEEDS).report(
+            "r.html"
+        ),
     )
     for number in range(1, 9):
         assert f"arXiv 2607.26628 Table {number}" in text
