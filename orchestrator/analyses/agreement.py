@@ -1,8 +1,10 @@
 """How far the choice of context reaches single predictions."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,6 +29,14 @@ TERMS = ("same label", "total variation")
 NO_PAIR = "it needs two contexts on one split, so pin split.seed"
 # Every task that is done has this, whatever its metrics.
 ANY_RESULT = "n_context"
+# DuckDB takes about a kilobyte for each row that it cuts from a task's probabilities.
+ROWS_AT_ONCE = 20_000
+
+
+class Output(NamedTuple):
+    rows: Integers
+    """A task's test rows, in order."""
+    proba: Floats
 
 
 def show(exhibit: Exhibit) -> None:
@@ -60,25 +70,21 @@ def agreement(evidence: Evidence) -> Iterator[Estimate]:
 
 def _pairs(evidence: Evidence, cells: list[Comparison]) -> list[pd.DataFrame]:
     """For each cell of one dataset, a row for each pair of its contexts that share a split."""
-    chosen = []
-    for cell in cells:
-        done = evidence.frame.iloc[cell.survivors().rows[:, 0]][
-            ["task_id", "split_seed", "context"]
-        ]
-        distinct = done.drop_duplicates(["split_seed", "context"])
-        splits = distinct.groupby("split_seed").task_id
-        chosen.append([list(ids[:MAX_CONTEXTS_COMPARED]) for _, ids in splits if len(ids) > 1])
-    outputs = _outputs(evidence, [task for splits in chosen for ids in splits for task in ids])
+    chosen = [_tasks_by_split(cell) for cell in cells]
+    tasks = list(dict.fromkeys(task for splits in chosen for ids in splits for task in ids))
+    outputs: dict[str, Output] = {}
+    if tasks:
+        n_test = np.nanmax(np.concatenate([evidence.column("n_test")[one.rows] for one in cells]))
+        step = max(1, int(ROWS_AT_ONCE // n_test))
+        for start in range(0, len(tasks), step):
+            outputs |= _outputs(evidence, tasks[start : start + step])
     return [
         pd.DataFrame(
             [
-                [
-                    (a.argmax(axis=1) == b.argmax(axis=1)).mean(),
-                    np.abs(a - b).sum(axis=1).mean() / 2,
-                ]
+                (_same_label(a.proba, b.proba), _total_variation(a.proba, b.proba))
                 for ids in splits
-                for (rows, a), (others, b) in combinations(map(outputs.__getitem__, ids), 2)
-                if np.array_equal(rows, others)
+                for a, b in combinations((outputs[task] for task in ids), 2)
+                if np.array_equal(a.rows, b.rows)
             ],
             columns=TERMS,
             dtype=float,
@@ -87,19 +93,34 @@ def _pairs(evidence: Evidence, cells: list[Comparison]) -> list[pd.DataFrame]:
     ]
 
 
-def _outputs(evidence: Evidence, tasks: list[str]) -> dict[str, tuple[Integers, Floats]]:
-    """Each task's test rows in order, and their probabilities."""
-    if not tasks:
-        return {}
+def _same_label(a: Floats, b: Floats) -> float:
+    return (a.argmax(axis=1) == b.argmax(axis=1)).mean()
+
+
+def _total_variation(a: Floats, b: Floats) -> float:
+    return np.abs(a - b).sum(axis=1).mean() / 2
+
+
+def _tasks_by_split(cell: Comparison) -> list[list[str]]:
+    """One task for each distinct context, on the splits that have several."""
+    rows, splits = cell.survivors().rows[:, 0], defaultdict[int, dict[int, str]](dict)
+    columns = (cell.evidence.column(name)[rows] for name in ("split_seed", "context", "task_id"))
+    for split, context, task in zip(*columns, strict=True):
+        splits[split].setdefault(context, task)
+    return [list(own.values())[:MAX_CONTEXTS_COMPARED] for own in splits.values() if len(own) > 1]
+
+
+def _outputs(evidence: Evidence, tasks: list[str]) -> dict[str, Output]:
     # As literals, so that DuckDB picks these tasks before it cuts their outputs into rows.
-    query = f"FROM predictions WHERE task_id IN ({', '.join(map(literal, tasks))})"
+    wanted = ", ".join(map(literal, tasks))
+    query = f"SELECT task_id, row_id, proba FROM predictions WHERE task_id IN ({wanted})"
     table = evidence.database.sql(query).to_arrow_table()
     ids = table["task_id"].combine_chunks().dictionary_encode()
     rows = table["row_id"].to_numpy()
     proba = table["proba"].combine_chunks().flatten().to_numpy().reshape(len(rows), -1)
     ordered = (own[np.argsort(rows[own])] for own in positions_of_each(ids.indices.to_numpy()))
     names = ids.dictionary.to_pylist()
-    return {task: (rows[own], proba[own]) for task, own in zip(names, ordered, strict=True)}
+    return {task: Output(rows[own], proba[own]) for task, own in zip(names, ordered, strict=True)}
 
 
 def _in_dataset(

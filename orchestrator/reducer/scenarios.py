@@ -23,8 +23,8 @@ VIEWS_OF_RESULTS = ("planned", "results", "scores", "stability", "contexts", "pr
 
 
 def reads(query: str, *views: str) -> bool:
-    """Whether the query may read one of these views. Its comments and strings do not count."""
-    code = re.sub(r"'[^']*'|--[^\n]*", " ", query)
+    """Whether the query may read one of these views. DuckDB takes a quoted name too."""
+    code = re.sub(r"'(?:(\w+)|[^']*)'|--[^\n]*", r" \1 ", query)
     return bool(re.search(rf"\b({'|'.join(views)})\b", code, re.IGNORECASE))
 
 
@@ -84,8 +84,11 @@ class Scenarios:
         First all of them, for a claim about a mean. Then each level, for one about a difference.
         """
         yield "true"
-        for axis in AXES.keys() - {"dataset"}:
-            levels = list(dict.fromkeys(cell[axis] for cell in self.lost_cells))
+        moved = [index for index, one in enumerate(self.findings) if not math.isnan(one.at_least)]
+        estimates = self.fresh["estimates"].select(list(AXES)).take(pa.array(moved, pa.int64()))
+        affected = self.lost_cells + estimates.to_pylist()
+        for axis in (name for name in AXES if name != "dataset"):
+            levels = list(dict.fromkeys(row[axis] for row in affected))
             # With two levels, the second's scenarios are the first's.
             for level in levels if len(levels) > 2 else levels[:-1]:
                 value = "NULL" if level is None else literal(level)

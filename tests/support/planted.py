@@ -28,7 +28,7 @@ def planted(datasets=8, seeds=6, noise=0, **levels):
     task = frame.drop(columns="adjustment").astype(str).fillna("").agg("/".join, axis=1)
     frame = frame.assign(
         status="done", is_oracle=False, split_seed=0, model_seed=frame.seed, task_id=task,
-        context_hash=task, device="cpu", split_overlap=0.25, classes_missing=0, n_context=16,
+        context_hash=task, device="cpu", split_overlap=0.25, classes_missing=0, n_context=16, n_test=20,
     )  # fmt: skip
     for name in ("diversity", "feat_shift", "class_tv"):
         frame[name] = rng.normal(size=len(frame))

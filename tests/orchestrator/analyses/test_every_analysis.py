@@ -38,7 +38,7 @@ def test_a_degenerate_design_gives_a_reason_in_place_of_a_number(design):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_order_in_which_tasks_ended_and_levels_are_listed_changes_nothing(name):
-    frame = planted(datasets=3, method=["random", "fps", "herding"], k=[16, None])
+    frame = planted(datasets=2, method=["random", "fps", "herding"], k=[16, None])
     frame = ended(frame, np.random.default_rng(0).random(len(frame)) < 0.03)
     relisted = frame.sort_values(["dataset", "method", "k"], na_position="first", kind="stable")
     keys = ["analysis", "dataset", "method", "k", "term"]

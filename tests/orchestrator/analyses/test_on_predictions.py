@@ -91,15 +91,14 @@ def test_reliability_is_accuracy_by_bin_with_datasets_weighted_equally(found, pr
     weights = 1 / predicted.groupby("dataset").label.transform("size")
     bins = np.ceil(predicted.confidence * 15).astype(int)
     assert bins.nunique() > 3
+    stored = found.estimates
     for index, own in predicted.groupby(bins):
         expected = {
             "reliability": np.average(own.called == own.label, weights=weights[own.index]),
             "reliability-confidence": np.average(own.confidence, weights=weights[own.index]),
             "reliability-share": weights[own.index].sum() / 2,
         }
-        estimates = {
-            name: one(found.estimates, name, term=f"bin {index}").estimate for name in expected
-        }
+        estimates = {name: one(stored, name, term=f"bin {index}").estimate for name in expected}
         assert estimates == pytest.approx(expected)
 
 

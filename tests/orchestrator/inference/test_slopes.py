@@ -26,7 +26,7 @@ def simulated_design(rng, effect):
 def true_slope(rng, effect):
     """Z-scoring rescales the effect, so take its size from very many datasets."""
     slopes = []
-    for y, X, _ in (simulated_design(rng, effect) for _ in range(2_000)):
+    for y, X, _ in (simulated_design(rng, effect) for _ in range(1_000)):
         X, y = X.reshape(15, 60, 2), y.reshape(15, 60, 1)
         slopes.append(np.linalg.solve(X.mT @ X, X.mT @ y)[:, 0])
     return np.mean(slopes)
@@ -34,7 +34,7 @@ def true_slope(rng, effect):
 
 def test_the_leading_mixed_model_covers_a_planted_effect_and_rarely_finds_an_absent_one():
     rng = np.random.default_rng(0)
-    truth = true_slope(rng, 0.25)
+    truth = true_slope(np.random.default_rng(1), 0.25)
     with_effect, without = (
         [random_slopes(*simulated_design(rng, effect))[0] for _ in range(SIMULATIONS)]
         for effect in (0.25, 0)

@@ -53,6 +53,15 @@ def test_where_both_levels_fail_their_difference_is_bounded_crosswise():
     assert claim.verdict == "inconclusive"
 
 
+def test_a_difference_between_two_estimates_is_bounded_crosswise_too():
+    frame = planted(seeds=20)
+    gap = """(SELECT max(estimate) FILTER (term = 'fps') - max(estimate) FILTER (term = 'random') AS gap
+              FROM estimates)"""
+    query = f"SELECT gap, gap - 0.001, gap + 0.001 FROM {gap}"
+    [claim] = judged(ended(frame, frame.seed < 10), [query], {"gt": 0}, ["mean"]).itertuples()
+    assert claim.ci_low < 0 < claim.estimate
+
+
 def test_claims_about_other_cells_or_about_the_failures_themselves_are_as_they_were():
     frame = noise()
     queries = [

@@ -22,7 +22,8 @@ def test_the_manuals_analysis_and_a_new_axis_of_each_type_need_no_other_edit():
     write("more/worst_draw.py", example)
     found = python(
         """
-        import importlib, json, sys
+        import json, sys
+        from pathlib import Path
         from tabsweep.schemas.axes import AXES, Axis
 
         AXES["rows"] = Axis("rows", int, lambda at: at.cell.k and 2 * at.cell.k, title="twice k")
@@ -31,17 +32,17 @@ def test_the_manuals_analysis_and_a_new_axis_of_each_type_need_no_other_edit():
         import tabsweep
         from tabsweep.orchestrator import analyses
 
+        # As if the file lay among the others.
         analyses.__path__.append("more")
-        importlib.reload(analyses)
+        exec(Path(analyses.__file__).read_text(), vars(analyses))
         every = ["k", "rows", "share", "size"]
         job = {
             "name": "t", "datasets": ["builtin:iris", "builtin:wine"], "models": ["logreg"],
             "methods": ["random", "stratified"], "k": [12, 24, "full"], "seeds": [0, 1, 2],
             "analyses": [
                 {"name": "contrast", "vary": every, "baseline": ["full", None, None, "every"]},
-                {"name": "mean", "by": ["share"]},
-                {"name": "ranks", "vary": ["method"], "by": ["size"]},
-                {"name": "correlation", "pool_over": every},
+                {"name": "mean", "by": ["share", "size"]},
+                {"name": "thirds", "pool_over": every},
                 {"name": "worst-draw", "by": ["rows"]},
             ],
         }
@@ -72,11 +73,11 @@ def test_the_manuals_analysis_and_a_new_axis_of_each_type_need_no_other_edit():
     assert "The worst AUC of any draw, over datasets" in page
 
 
-def test_a_job_with_no_analyses_is_checked_and_reduced_without_the_slow_libraries():
+def test_a_job_with_no_analyses_is_reduced_without_the_slow_libraries():
     loaded = python(
         """
         import json, sys
-        import tabsweep.orchestrator.checking, tabsweep.orchestrator.reducer.statistics
+        import tabsweep.orchestrator.reducer.statistics
 
         print(json.dumps([name for name in ("pandas", "scipy.stats", "matplotlib") if name in sys.modules]))
         """

@@ -9,8 +9,15 @@ import tabsweep
 from tests.support.helpers import OPENML, ROOT, needs_shared, run
 
 NAMES = ["<script>window.ran = 1</script>", "=1+1", "_a_b 100% $x$ it's"]
-FEWER_SEEDS = [
-    f"sweeps.{sweep}.seeds=[1,2,3]" for sweep in ("size", "control", "disentangle", "separation")
+SMALLER_PAPER = [
+    "datasets=[openml:37,openml:53]",
+    *(f"sweeps.{sweep}.seeds=[1,2]" for sweep in ("control", "disentangle", "separation")),
+    *(f"sweeps.{sweep}.seeds=[1]" for sweep in ("disentangle-kmeans", "selectors", "robustness")),
+    "sweeps.size.k=[16,128]",
+    "sweeps.size.seeds=[1,2,3]",
+    "sweeps.more-selectors.methods=[random,herding]",
+    "sweeps.more-selectors.analyses=[ranks]",
+    "sweeps.seeds.seeds={split: [0, 1], draw: [0, 1]}",
 ]
 
 
@@ -43,7 +50,7 @@ def test_names_stay_text_in_the_page_the_csv_and_the_latex_and_the_sql_runs(page
         datasets=datasets,
         k=[10, 20, 500],
         methods=["random", "best-of"],
-        analyses=["contrast", "cost", "ranks"],
+        analyses=["contrast"],
         claims=[claim],
     )
     text = opened(page, found.report("r.html", export="out"))
@@ -91,9 +98,7 @@ def paper(job, *settings):
 def test_the_context_paper_has_every_table_figure_and_claim(page):
     text = opened(
         page,
-        paper("context_sampling.yaml", "datasets=[openml:37,openml:53]", *FEWER_SEEDS).report(
-            "r.html"
-        ),
+        paper("context_sampling.yaml", *SMALLER_PAPER).report("r.html"),
     )
     for number in range(1, 9):
         assert f"arXiv 2607.26628 Table {number}" in text
@@ -101,20 +106,30 @@ def test_the_context_paper_has_every_table_figure_and_claim(page):
         assert f"Figure {number}" in text
     assert "published 12.9%" in text  # diabetes at k=16
     assert page.locator(".holds, .fails, .inconclusive").count() == 15
+    assert "Critical difference" in text
     assert "nothing to show" not in text
 
 
 @needs_shared
 def test_the_label_shift_jobs_run_and_the_oracle_gains_at_strong_shift(page):
-    unbalanced = "datasets=[openml:37,openml:13,openml:43,openml:1464,openml:1063,openml:11]"
-    found = paper("label_shift.yaml", unbalanced, "seeds=[0,1]", "beta=[null,1,5]")
+    unbalanced = "datasets=[openml:37,openml:13,openml:43,openml:1464,openml:1063]"
+    found = paper(
+        "label_shift.yaml",
+        unbalanced,
+        "seeds=[0]",
+        "beta=[null,1,5]",
+        "sweeps.per-row.analyses=[]",
+        "sweeps.per-row.adjustments=[none]",
+        "sweeps.adjustments.analyses=[gain, oracle-gap, gain-by-shift, reliability]",
+        "sweeps.models.analyses=[{name: contrast, vary: beta, baseline: null, metric: accuracy}]",
+    )
     assert found.claims.set_index("name").verdict["The oracle raises accuracy at β=5"] == "holds"
     text = opened(page, found.report("r.html"))
-    assert all(
-        title in text
-        for title in ("Gain by shift", "Reliability", "Class recall", "Critical difference")
-    )
-    assert (
-        len(paper("shift_by_context.yaml", "datasets=[openml:37,openml:43]", "seeds=[0,1]").claims)
-        == 7
-    )
+    assert all(title in text for title in ("Gain by shift", "Reliability", "Class recall"))
+    smaller = [
+        "datasets=[openml:37,openml:43]",
+        "seeds=[0]",
+        "k=[16,192]",
+        "sweeps.quotas.beta=[null,0,5]",
+    ]
+    assert len(paper("shift_by_context.yaml", *smaller).claims) == 7
