@@ -144,9 +144,14 @@ sweeps:
 claims:
   - name: CV of AUC at k=16 is more than twice that at k=128 (ratio, over datasets)
     sql: |
-      SELECT exp(avg(r)), exp(avg(r) - 2.145 * stddev(r) / sqrt(count(r))), exp(avg(r) + 2.145 * stddev(r) / sqrt(count(r))) FROM (
+      WITH ratios AS (
         SELECT ln(max(cv) FILTER (k = 16) / max(cv) FILTER (k = 128)) AS r FROM stability
-        WHERE sweep = 'size' AND metric = 'roc_auc' GROUP BY dataset)
+        WHERE sweep = 'size' AND metric = 'roc_auc' GROUP BY dataset
+      ), pooled AS (  -- with a series for the 97.5% point of Student's t
+        SELECT avg(r) AS mean, count(r) - 1 AS df, stddev(r) / sqrt(count(r)) AS se,
+               1.96 + 2.372 / df + 2.823 / df ^ 2 + 2.556 / df ^ 3 + 3 / df ^ 4 AS t FROM ratios
+      )
+      SELECT exp(mean), exp(mean - t * se), exp(mean + t * se) FROM pooled
     expect: {gt: 2}
     published: 6.2  # from its Table 3
   - name: Larger contexts are more accurate (k=128 minus k=16)

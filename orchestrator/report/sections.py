@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
+from textwrap import indent
 
 import numpy as np
 
@@ -89,7 +90,7 @@ def _claims(database: Connection, job: str) -> list[Section]:
         return []
     rows = list(map(_claim_entries, claims))
     queries = "".join(
-        f"\n\n-- {' '.join(claim['name'].split())}\n-- {' '.join(claim['sql'].split())}"
+        f"\n\n-- {' '.join(claim['name'].split())}\n{indent(claim['sql'].strip(), '-- ')}"
         for claim in claims
     )
     header = ["claim", "verdict", "measured", "expected", "published"]
