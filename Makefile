@@ -28,7 +28,7 @@ lint: .venv/with-test
 	$(BIN)/lint-imports
 
 test: .venv/with-test
-	$(BIN)/pytest -q --ignore tests/cluster
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal --ignore tests/cluster
 
 test-cluster: .venv/with-test
 	$(BIN)/pytest -q tests/cluster
@@ -37,7 +37,7 @@ chaos: .venv/with-test
 	CHAOS_KILLS=50 $(BIN)/pytest -qs tests/cluster/test_chaos.py
 
 simulate: .venv/with-test
-	SIMULATIONS=500 $(BIN)/pytest -qs tests/orchestrator/reducer -k leading_mixed_model
+	SIMULATIONS=1000 $(BIN)/pytest -qs tests/orchestrator/inference
 
 # In an environment of their own, because deeptab needs pandas 2.
 test-deep:

@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -122,9 +123,9 @@ def _run_in_stand_in(contents: Contents) -> BatchResult:
 
 def on_plain_processes(work: Work, actors: int) -> Iterator[Ended]:
     backlog, resources = Backlog(work), work.plan.job.resources
-    setup = work.plan.data, resources.device, resources.gpus_per_actor
+    start = partial(_start_stand_in, work.plan.data, resources.device, resources.gpus_per_actor or 1)
     running: dict[Future, Batch] = {}
-    with ProcessPoolExecutor(actors, SPAWN, _start_stand_in, setup) as processes:
+    with ProcessPoolExecutor(actors, SPAWN, start) as processes:
         while backlog.remaining:
             while len(running) < actors and (batch := backlog.take(actors)):
                 running[processes.submit(_run_in_stand_in, backlog.contents(batch))] = batch
@@ -139,7 +140,7 @@ def with_tabsweep(workload: Workload, card: Card | None, use_ray: bool) -> tuple
         actors = sizing.actors_on_gpu(work, min(card), actors)
         resources.gpus_per_actor, resources.max_actors = round(card.share(actors), 4), actors
     pieces: dict[Task, list[float]] = {task: [] for task in workload.tasks}
-    stacks = []
+    stacks: list[int] = []
     with RayExecutor(None, Silent()) as ray:
         for (outputs, _, failures), _ in (
             ray.run(work) if use_ray else on_plain_processes(work, actors)

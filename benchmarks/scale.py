@@ -117,6 +117,25 @@ def large_table() -> None:
     measure("run: a CSV of 1,000,000 × 50", "run", *run)
 
 
+def large_outputs() -> None:
+    """Sixteen megabytes of probabilities from each task."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=20_000), "y": np.arange(20_000) % 200})
+    frame.assign(y="class " + frame.y.astype(str)).to_csv("classes.csv", index=False)
+    data = {"datasets": [{"path": "classes.csv", "target": "y"}], "split": {"test_size": 0.5}}
+    run = job("classes", **data, k=[1000], seeds={"count": 800})
+    measure("run: 800 tasks, 200 classes, 10,000 test rows", "run", *run)
+    measure("run: add distpfn", "run", *run, "--set", "adjustments=[none,distpfn]")
+    measure("merge into a new file", "merge", run[2], "--db", "merged-classes.duckdb")
+
+
+def long_output() -> None:
+    data = {"datasets": [table(200_000, 3, "long.csv")], "split": {"test_size": 0.5}}
+    run = job("long", **data, models=["logreg"], k=[64], seeds=[0])
+    measure("run: one task with 100,000 test rows", "run", *run)
+    measure("sql: its predictions, as CSV", "sql", "FROM predictions", "--format", "csv", *run[1:])
+
+
 def recommend() -> None:
     measure(
         "recommend: 5,000 × 20, mini",
@@ -155,11 +174,9 @@ def main() -> None:
         "100": lambda: many_tasks(100),
         "100k": lambda: many_tasks(100_000),
         "1m": lambda: many_tasks(1_000_000),
-        **{
-            step.__name__: step
-            for step in (adjustments, wide_report, large_table, recommend, ceiling)
-        },
     }
+    others = adjustments, wide_report, large_table, large_outputs, long_output, recommend, ceiling
+    steps |= {step.__name__: step for step in others}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help=f"any of {', '.join(steps)}; by default all")
     parser.add_argument("--keep", type=Path, help="a folder for the databases")

@@ -36,7 +36,7 @@ class Row:
     work: str
     contender: str
     beside: str
-    target: float | None
+    target: float
 
 
 def grid(datasets: tuple[int, ...], sizes: Any, betas: Any, seeds: Any) -> list[Task]:
@@ -65,6 +65,7 @@ def workloads(checkpoint: Path) -> dict[str, Workload]:
         "paper1": Workload(sample, model(checkpoint)),
         "paper1-float32": Workload(sample, model(checkpoint, "float32")),
         "untuned": Workload(grid(UNTUNED, [48, 200], [None], [7, 8, 9]), model(checkpoint)),
+        "twenty-features": Workload(grid((1504,), [48], [None], range(200)), model(checkpoint)),
         "paper2": Workload(shifted, model(checkpoint), 0.5, None, 4000, corrections),
         "mini": Workload(whole, model(MINI)),
         "mini-float32": Workload(whole, model(MINI, "float32")),
@@ -79,9 +80,10 @@ ROWS = [
     Row("paper1", "serial_loop", "a serial loop with the defaults", 3),
     Row("paper1-float32", "best_loop", "the best plain loop", 1.5),
     Row("untuned", "best_loop", "the best plain loop", 2),
+    Row("twenty-features", "best_loop", "the best plain loop", 3),
     Row("paper2", "serial_loop", "a model call for each adjustment", 8),
-    Row("mini", "best_loop", "the best plain loop", None),
-    Row("mini-float32", "best_loop", "the best plain loop", None),
+    Row("mini", "best_loop", "the best plain loop", 3),
+    Row("mini-float32", "best_loop", "the best plain loop", 2),
     Row("prior", "joblib_loop", "a joblib loop", 2),
     Row("prior-2k", "ray_tune", "Ray Tune", 10),
     Row("prior-10k", "benchopt", "benchopt", 10),
@@ -200,11 +202,7 @@ def main() -> None:
             kept[name] = [answers for _, answers in rounds[0]]
             for index, row in enumerate(rows, 1):
                 ratios = times[:, index] / times[:, 0]
-                verdict = (
-                    ""
-                    if row.target is None
-                    else f"{row.target:g}×, {'met' if ratios.mean() >= row.target else 'missed'}"
-                )
+                verdict = f"{row.target:g}×, {'met' if ratios.mean() >= row.target else 'missed'}"
                 print(
                     f"| {name} | {len(work.tasks):,} | {row.beside} | {times[:, index].mean():.1f} "
                     f"| {times[:, 0].mean():.1f} "

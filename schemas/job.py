@@ -18,7 +18,7 @@ from pydantic import (
 from tabsweep.schemas.axes import AXES
 from tabsweep.schemas.dataset import DatasetEntry
 from tabsweep.schemas.fields import Strict, Text, Texts, listed
-from tabsweep.schemas.measures import Better
+from tabsweep.schemas.measures import DEFAULT_METRIC, Better
 
 MAIN_SWEEP = "main"
 MAX_SEED = 2**32 - 1
@@ -169,7 +169,7 @@ class AdaptiveSeeds(Strict):
     max: Annotated[int, Field(ge=3, le=10**6)] = 100
     until_ci: Annotated[float, Field(gt=0)]
     """The half-width wanted of the 95% interval of the mean."""
-    metric: str = "roc_auc"
+    metric: str = DEFAULT_METRIC.name
 
 
 def _kind_of_seeds(value: Any) -> str:

@@ -61,6 +61,7 @@ FACTS = _by_name(
     Measure("n_context", "fact", "lower", low=0, targets=EVERY_TARGET),
     Measure("n_distinct", "fact", "lower", low=0, targets=EVERY_TARGET),
 )
+DEFAULT_METRIC = STANDARD_METRICS["roc_auc"]
 STANDARD_MEASURES = STANDARD_METRICS | STANDARD_DESCRIPTORS | FACTS
 
 

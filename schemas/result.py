@@ -5,16 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tabsweep.schemas import axes
-from tabsweep.schemas.measures import STANDARD_DESCRIPTORS, STANDARD_METRICS
-
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
-
-METRICS = tuple(STANDARD_METRICS)
-LOWER_IS_BETTER = frozenset({"log_loss", "brier", "ece"})
-DESCRIPTORS = tuple(STANDARD_DESCRIPTORS)
-AXES = tuple(axes.AXES)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,9 @@ os.environ |= {
     "TABSWEEP_OPENML_URL": "http://127.0.0.1:9/api/v1/xml",
     "HF_HUB_OFFLINE": "1",
     "HF_HOME": _cache.name,
+    # Tests run side by side, and their arrays are too small to gain from threads.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
 }

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tabsweep.schemas.measures import TargetKind
+from tabsweep.schemas.measures import DEFAULT_METRIC, TargetKind
 from tabsweep.schemas.result import Floats, Integers
 from tabsweep.workers.failures import checked_probabilities
 
@@ -47,7 +47,7 @@ class Classes(Target):
 
     count: int
     kind = "classes"
-    default_metric = "roc_auc"
+    default_metric = DEFAULT_METRIC.name
 
     @property
     def n_outputs(self) -> int:

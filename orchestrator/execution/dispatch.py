@@ -38,11 +38,10 @@ def run_on_ray(
         for number, assignment in work.assignments.items()
         if assignment.cell.model.uses_gpu and not assignment.only_scoring
     }
-    device = job.resources.device
-    if on_gpu and device == "auto":
+    if on_gpu and job.resources.device == "auto":
         has_gpu = capacity.room(gpu) > 0 or (capacity.room(cpu) == 0 and is_possible(True))
         on_gpu = on_gpu if has_gpu else set()
-    on_gpu = set() if device == "cpu" else on_gpu
+    on_gpu = set() if job.resources.device == "cpu" else on_gpu
     pools = [(gpu, "cuda", on_gpu), (cpu, "cpu", work.assignments.keys() - on_gpu)]
     pools = [(shape, device, numbers) for shape, device, numbers in pools if numbers]
     for shape, _, _ in pools:

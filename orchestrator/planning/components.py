@@ -14,7 +14,6 @@ from tabsweep.schemas.measures import STANDARD_MEASURES
 from tabsweep.schemas.task import Component, Revised
 from tabsweep.schemas.weights import WeightsSearch
 from tabsweep.workers import registry
-from tabsweep.workers.parameters import checked_parameters, settable  # noqa: F401
 
 # The keys of a sweep that list components, and the kind of each. Models are last, since they
 # may download.

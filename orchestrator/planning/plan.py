@@ -39,9 +39,6 @@ class PlannedCell:
         condition = Condition(self.dataset, self.cell, scoring)
         return {name: axis.level_of(condition) for name, axis in AXES.items()}
 
-    def labels(self) -> dict[str, Any]:
-        return self.levels(self.scorings[0])
-
     def is_oracle(self, scoring: Scoring) -> bool:
         return any(part.is_oracle for part in (*self.cell.components, scoring.adjustment))
 

@@ -103,7 +103,8 @@ def needed_for(sql: str | None) -> tuple[list[str], str]:
     """The tables that this SQL can reach, and the statements that make its views. None is all."""
     if sql is None:
         return list(TABLES), views()
-    words, statements = set(re.findall(r"\w+", sql)), []
+    words = set(re.findall(r"\w+", sql))
+    statements: list[str] = []
     for name, statement in reversed(_view_statements().items()):
         if name in words:
             words.update(re.findall(r"\w+", statement))

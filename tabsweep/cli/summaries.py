@@ -6,11 +6,13 @@ from typing import Any
 from tabsweep.orchestrator.store import status
 from tabsweep.orchestrator.store.database import Connection
 from tabsweep.orchestrator.store.reader import records
+from tabsweep.schemas.axes import AXES
+from tabsweep.schemas.measures import DEFAULT_METRIC
 from tabsweep.terminal import duration, printable, show_table
 
 MAX_ROWS = 60
 MAX_CAUSES = 12
-ROW_AXES = ("dataset", "model", "method", "beta", "perturbation", "adjustment")
+ROW_AXES = [axis for axis in AXES if axis != "k"]
 
 
 def show_rows(rows: list[dict[str, Any]], title: str | None = None) -> None:
@@ -36,9 +38,11 @@ def show_claims(database: Connection) -> None:
 
 
 def show_stability(database: Connection) -> None:
-    """AUC and its CV, with a column for each k."""
+    """The default metric and its CV, with a column for each k."""
     sweeps = defaultdict(list)
-    for row in records(database, "FROM stability WHERE metric = 'roc_auc' AND n > 0"):
+    for row in records(
+        database, f"FROM stability WHERE metric = '{DEFAULT_METRIC.name}' AND n > 0"
+    ):
         sweeps[row["sweep"]].append(row)
     models = database.execute("SELECT DISTINCT model, weights FROM cells WHERE weights IS NOT NULL")
     for model, weights in models.fetchall():
@@ -47,12 +51,12 @@ def show_stability(database: Connection) -> None:
         axes = [
             axis for axis in ROW_AXES if axis == "dataset" or len({row[axis] for row in rows}) > 1
         ]
-        sizes = sorted({row["k"] for row in rows}, key=lambda k: k or 2**31)
+        sizes = sorted({row["k"] for row in rows}, key=AXES["k"].sort_key)
         cells: dict[tuple, dict[int | None, str]] = defaultdict(dict)
         for row in rows:
             spread = "" if row["cv"] is None else f" ({row['cv']:.1%})"
             cells[tuple(row[axis] for axis in axes)][row["k"]] = f"{row['mean']:.3f}{spread}"
-        title = f"Stability of {sweep}: mean AUC (CV) by k"
+        title = f"Stability of {sweep}: mean {DEFAULT_METRIC.title} (CV) by k"
         if len(cells) > MAX_ROWS:
             title += f", the first 10 of {len(cells):,} rows; all are in the `stability` view"
         shown = list(cells.items())[: MAX_ROWS if len(cells) <= MAX_ROWS else 10]

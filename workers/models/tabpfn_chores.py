@@ -1,4 +1,4 @@
-"""Skips work that tabpfn and scikit-learn repeat for every task, and that changes no number."""
+"""Skips work that tabpfn and scikit-learn repeat for every task, and that no answer needs."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
@@ -44,6 +44,7 @@ class _SameThread(Executor):
 def _module_shortcuts() -> list[tuple[object, dict[str, Any]]]:
     from sklearn.utils import validation
     from tabpfn.preprocessing import pipeline_interface
+    from tabpfn.preprocessing.torch import ops
 
     is_frame = validation._nw_into_df_or_series
     return [
@@ -52,6 +53,8 @@ def _module_shortcuts() -> list[tuple[object, dict[str, Any]]]:
             {"_nw_into_df_or_series": lambda X: type(X) is not np.ndarray and is_frame(X)},
         ),
         (pipeline_interface, {"ThreadPoolExecutor": _SameThread}),
+        # One operator, not twenty. It only bounds outliers, after rows have been fingerprinted.
+        (ops, {"_pairwise_sum": lambda x: x.sum(dim=0)}),
     ]
 
 

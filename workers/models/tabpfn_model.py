@@ -146,7 +146,7 @@ class ResidentTabPFN(Model):
             self._pass_shrink *= 2
             prepared = [one._replace(paused=None) for one in prepared]
         with self._chores_skipped(network):
-            answers = [one.paused and one.paused.finish() for one in prepared]
+            answers = [one.paused.finish() if one.paused else None for one in prepared]
         return [
             (self.predict(one.request) if answer is None else answer)[one.copies]
             for one, answer in zip(prepared, answers, strict=True)
