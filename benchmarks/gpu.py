@@ -123,7 +123,9 @@ def _run_in_stand_in(contents: Contents) -> BatchResult:
 
 def on_plain_processes(work: Work, actors: int) -> Iterator[Ended]:
     backlog, resources = Backlog(work), work.plan.job.resources
-    start = partial(_start_stand_in, work.plan.data, resources.device, resources.gpus_per_actor or 1)
+    start = partial(
+        _start_stand_in, work.plan.data, resources.device, resources.gpus_per_actor or 1
+    )
     running: dict[Future, Batch] = {}
     with ProcessPoolExecutor(actors, SPAWN, start) as processes:
         while backlog.remaining:

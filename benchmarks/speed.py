@@ -65,7 +65,7 @@ def workloads(checkpoint: Path) -> dict[str, Workload]:
         "paper1": Workload(sample, model(checkpoint)),
         "paper1-float32": Workload(sample, model(checkpoint, "float32")),
         "untuned": Workload(grid(UNTUNED, [48, 200], [None], [7, 8, 9]), model(checkpoint)),
-        "twenty-features": Workload(grid((1504,), [48], [None], range(200)), model(checkpoint)),
+        "twenty-features": Workload(grid((1467,), [48], [None], range(200)), model(checkpoint)),
         "paper2": Workload(shifted, model(checkpoint), 0.5, None, 4000, corrections),
         "mini": Workload(whole, model(MINI)),
         "mini-float32": Workload(whole, model(MINI, "float32")),

@@ -73,9 +73,8 @@ def _predictions(blocks: pa.Table) -> Iterator[tuple[int, Prediction]]:
     for task, first in enumerate(starts[:-1].tolist()):
         own: dict[str, Any] = {name: arrays[task] for name, arrays in columns.items()}
         features = own["context_features"]
-        own["context_features"] = (
-            features.reshape(len(own["context_rows"]), -1) if len(features) else None
-        )
+        n_rows = len(own["context_rows"])
+        own["context_features"] = features.reshape(n_rows, -1) if len(features) else None
         own["proba"] = own["proba"].reshape(len(own["query_rows"]), -1)
         yield first, Prediction(**own)
 
