@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from tabsweep.cli import jobs
+from tabsweep.cli import doctor, jobs
 from tabsweep.cli.options import (
     DataDir,
     Db,
@@ -39,6 +39,7 @@ app = typer.Typer(
 )
 
 app.add_typer(jobs.app, name="jobs")
+app.command()(doctor.doctor)
 MAX_TABLE_ROWS = 1_000
 GC_THRESHOLD = 100_000
 

@@ -1,0 +1,153 @@
+"""Chooses the checks that a job's nodes must pass, and has each node run them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import psutil
+
+from tabsweep.orchestrator.execution.executor import Work
+from tabsweep.orchestrator.execution.session import Session, ray_session
+from tabsweep.orchestrator.execution.sizing import actor_bytes
+from tabsweep.orchestrator.planning.components import Resolver
+from tabsweep.orchestrator.planning.plan import Plan
+from tabsweep.orchestrator.preparation import Options
+from tabsweep.schemas.errors import TabsweepError
+from tabsweep.schemas.job import ComponentSpec
+from tabsweep.schemas.pending import PENDING_TASK, Assignment
+from tabsweep.schemas.task import Cell, Component
+from tabsweep.workers import diagnosis, process
+from tabsweep.workers.diagnosis import Finding, Node
+from tabsweep.workers.diagnosis_gpu import OR_THE_CPU, check_gpu
+from tabsweep.workers.diagnosis_task import Trial, check_model, small_table
+from tabsweep.workers.splitters import splitter_for
+
+if TYPE_CHECKING:
+    from tabsweep.orchestrator.execution.every_node import Answers
+
+TRIAL_K = 48
+LOADING_S = 300
+START_A_NODE = "An autoscaler adds none for this check: start one first, as with min_workers: 1."
+
+
+class Check(NamedTuple):
+    name: str
+    subject: str
+    """What a node was doing, if it gives no answer."""
+    run: Callable[[Node], list[Finding]]
+
+
+def check_nodes(plan: Plan, options: Options) -> list[Finding]:
+    if options.in_process:
+        return _in_this_process(plan)
+    with diagnosis.logged_warnings() as warnings:
+        try:
+            with ray_session(options.address) as session:
+                findings = list(_on_ray(plan, session))
+        except TabsweepError as error:
+            remedy = "Check --address and Ray's token, or run without Ray: --in-process"
+            findings = [Finding("failed", "ray", str(error), remedy)]
+    return [*warnings, *findings]
+
+
+def _checks(plan: Plan, sends_checkpoints: bool) -> list[Check]:
+    libraries, models = plan.libraries(), plan.models()
+    versions = partial(diagnosis.check_versions, process.versions(libraries), libraries)
+    checks = [Check("versions", "reading versions", versions)]
+    runnable = [Assignment(one.cell, ()) for one in plan.cells if one.status is None]
+    if runnable:
+        needed = actor_bytes(Work(plan, dict(enumerate(runnable)), np.empty(0, PENDING_TASK)))
+        checks.append(Check("memory", "reading memory", partial(diagnosis.check_memory, needed)))
+    sizes = [model.weights.n_bytes for model in models if model.weights]
+    if sends_checkpoints and sizes:
+        room = partial(diagnosis.check_room_for_checkpoint, max(sizes))
+        checks.append(Check("disk", "reading free space", room))
+    if any(model.uses_gpu for model in models):
+        checks.append(Check("gpu", "trying the GPU", check_gpu))
+    for model in models:
+        trial = Trial(_small_cell(model), plan.job.timeout_s)
+        if sends_checkpoints and model.weights:
+            trial = replace(trial, checkpoint=np.fromfile(model.weights.path, np.uint8))
+        checks.append(Check("task", f"trying {model.label}", partial(check_model, trial)))
+    return checks
+
+
+def _small_cell(model: Component) -> Cell:
+    resolver = Resolver(Path.cwd())
+    return Cell(
+        dataset=small_table().checksum,
+        splitter=splitter_for(None, 0.2),
+        model=model,
+        selector=resolver.resolve("method", ComponentSpec(name="stratified")),
+        k=min(TRIAL_K, model.limits.rows or TRIAL_K),
+        perturbation=resolver.resolve("perturbation", ComponentSpec(name="none")),
+    )
+
+
+def _in_this_process(plan: Plan) -> list[Finding]:
+    resources = plan.job.resources
+    node = Node("this process", psutil.virtual_memory().total, None, resources.device)
+    findings = []
+    for check in _checks(plan, sends_checkpoints=False):
+        with process.borrowed(resources.cpus_per_actor):
+            findings += [replace(finding, node=node.name) for finding in check.run(node)]
+    return findings
+
+
+def _on_ray(plan: Plan, session: Session) -> Iterator[Finding]:
+    # Ray may be imported only once the session has set its environment.
+    from tabsweep.orchestrator.execution import every_node
+
+    resources, live = plan.job.resources, every_node.live_nodes()
+    cpus, hint = resources.cpus_per_actor, "" if session.is_ours else f" {START_A_NODE}"
+    hosts = [node for node in live if node.resources.get("CPU", 0) >= cpus]
+    if not hosts:
+        detail = f"no node that is up has the {cpus} CPUs of an actor"
+        yield Finding("failed", "ray", detail, f"Lower resources.cpus_per_actor, or add one.{hint}")
+        return
+    yield Finding("ok", "ray", f"{len(hosts)} of {len(live)} nodes can hold actors")
+    wants_gpu = resources.device != "cpu" and any(model.uses_gpu for model in plan.models())
+    with_gpu = {node.id for node in hosts if wants_gpu and node.resources.get("GPU")}
+    if wants_gpu and resources.device == "cuda" and not with_gpu:
+        detail = "the job asks for cuda, and Ray counts no GPU on a node that can hold actors"
+        yield Finding("failed", "gpu", detail, f"Add a node with a GPU.{hint} {OR_THE_CPU}")
+    visits = [
+        every_node.Visit(
+            host,
+            shape={"CPU": cpus, "GPU": resources.gpus_per_actor if host.id in with_gpu else 0},
+            argument=Node(
+                host.name,
+                memory_bytes=int(host.resources.get("memory", 0)),
+                counted_gpus=host.resources.get("GPU", 0),
+                device=None if with_gpu and host.id not in with_gpu else resources.device,
+            ),
+        )
+        for host in hosts
+    ]
+    checks = _checks(plan, sends_checkpoints=not session.is_ours)
+    limit_s = LOADING_S + plan.job.timeout_s
+    answered = every_node.visit(visits, [check.run for check in checks], session, limit_s)
+    for host, answers in zip(hosts, answered, strict=True):
+        yield from (replace(finding, node=host.name) for finding in _findings(answers, checks))
+
+
+def _findings(answers: "Answers", checks: list[Check]) -> Iterator[Finding]:
+    for findings in answers.values:
+        yield from findings
+    if answers.error is None:
+        return
+    if not answers.started:
+        remedy = "Wait until `ray status` shows its CPUs and GPUs free, and check again."
+        yield Finding("failed", "ray", answers.error, remedy)
+        return
+    stopped, *unreached = checks[len(answers.values) :]
+    detail = f"while {stopped.subject}: {answers.error}"
+    detail += f" (so it did not go on to {unreached[0].subject})" if unreached else ""
+    remedy = (
+        "Install the driver's tabsweep and libraries on this node. If it has them, "
+        "`tabsweep doctor JOB --in-process` there shows more."
+    )
+    yield Finding("failed", stopped.name, detail, remedy)
