@@ -1,5 +1,6 @@
 # A Ray cluster on AWS: a CPU head, and GPU workers that come and go with the backlog.
-# From a checkout, with a token in ~/.ray/auth_token: ray up cluster.yaml (see docs/cluster.md).
+# Set ImageId below. Then from a checkout, with boto3 installed and a token in ~/.ray/auth_token:
+# ray up cluster.yaml (see docs/cluster.md).
 cluster_name: tabsweep
 max_workers: 10
 idle_timeout_minutes: 5
@@ -20,6 +21,11 @@ available_node_types:
     resources: {CPU: 0}  # It runs the driver, and no actors.
     node_config:
       InstanceType: m6i.xlarge
+      # Without one, Ray takes Ubuntu 18.04, on which our wheels do not install. Ids differ by
+      # region and month. This prints that of AWS's Ubuntu 24.04 image with NVIDIA's driver:
+      #   aws ssm get-parameter --region us-east-1 --query Parameter.Value --output text --name \
+      #     /aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id
+      ImageId: &image SET-THE-ImageId-IN-cluster.yaml
       BlockDeviceMappings: &disk
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 200}}
   gpu_spot:
@@ -28,6 +34,7 @@ available_node_types:
     resources: {CPU: 4, GPU: 1}
     node_config:
       InstanceType: g5.xlarge
+      ImageId: *image
       InstanceMarketOptions: {MarketType: spot}
       BlockDeviceMappings: *disk
   gpu_on_demand:
@@ -36,19 +43,47 @@ available_node_types:
     resources: {CPU: 4, GPU: 1}
     node_config:
       InstanceType: g4dn.xlarge
+      ImageId: *image
       BlockDeviceMappings: *disk
 
+# Not the whole checkout: Ray hashes every file of a mount, .venv and results too, even those that
+# it does not copy. tabsweep/ holds links to the next four folders, and rsync keeps them as links.
 file_mounts:
-  ~/tabsweep-source: .
+  ~/tabsweep-source/tabsweep: tabsweep
+  ~/tabsweep-source/orchestrator: orchestrator
+  ~/tabsweep-source/workers: workers
+  ~/tabsweep-source/schemas: schemas
+  ~/tabsweep-source/jobs: jobs
+  ~/tabsweep-source/pyproject.toml: pyproject.toml
+  ~/tabsweep-source/constraints.txt: constraints.txt
+  ~/tabsweep-source/README.md: README.md
   ~/.ray/auth_token: ~/.ray/auth_token
-rsync_exclude: ["**/.git", "**/.venv"]
-rsync_filter: [.gitignore]
+rsync_exclude: ["**/__pycache__"]
+
+# An unsuitable image stops here, before gigabytes are installed on it.
+initialization_commands:
+  - >-
+    getconf GNU_LIBC_VERSION | awk -F'[ .]' '{ exit $3 < 28 }' ||
+    { echo "The wheels need glibc 2.28 or newer. Set another ImageId in cluster.yaml."; exit 1; }
 
 # Every node gets the same versions, since the driver refuses a node that differs from it.
 setup_commands:
-  - test -d ~/env || (pip install uv && uv venv --seed --python 3.11 ~/env)
+  # Ubuntu 24.04 lets pip install nothing into its own Python, so uv gets a folder.
+  - >-
+    test -d ~/env ||
+    (python3 -m pip install --target ~/uv uv && ~/uv/bin/uv venv --seed --python 3.11 ~/env)
   - grep -q env/bin ~/.bashrc || echo 'export PATH="$HOME/env/bin:$PATH"' >> ~/.bashrc
+  # The head's autoscaler launches workers through boto3.
   - ~/env/bin/pip install -c ~/tabsweep-source/constraints.txt ~/tabsweep-source boto3
+
+head_setup_commands: []  # Ray's default would install boto3 again.
+
+# Ray would count a GPU whose driver is too old for PyPI's torch, which is built for CUDA 13.
+worker_setup_commands:
+  - >-
+    nvidia-smi --query-gpu=driver_version --format=csv,noheader |
+    awk -F. '{ major = $1 + 0 } END { exit major < 580 }' ||
+    { echo "torch needs NVIDIA driver 580 or newer. Set another ImageId in cluster.yaml."; exit 1; }
 
 head_start_ray_commands:
   - ray stop
