@@ -142,7 +142,8 @@ def _tried(trial: Trial, path: str, device: str) -> Finding:
 
 def _answers(trial: Trial, path: str, device: str) -> list[Answer]:
     """Through a batch, as in a run. Raises the cause of any failure."""
-    gc.collect()  # The model that was tried before may still hold the GPU's memory.
+    if device == "cuda":
+        gc.collect()  # The model that was tried before may still hold the GPU's memory.
     runner = Runner(lambda _: small_table(), device, trial.timeout_s, lambda _: nullcontext(path))
     runner.load(trial.cell.model)
     tasks = np.array([(0, *seeds) for seeds in SEEDS], PENDING_TASK)

@@ -20,8 +20,10 @@ EMPTY_BYTES = 3 * 10**6
 # A task's ids and facts; each of its scorings; a row's id, label and group, once compressed.
 TASK_BYTES, SCORING_BYTES, ROW_BYTES = 250, 120, 3
 PROBABILITY_BYTES = 8
+# DuckDB leaves free blocks in its file: measured at 0.3 to 0.7 for each that is used.
+FILE_SLACK = 1.5
 # While results are folded in, the journal and DuckDB's log hold them too.
-WORKING_ROOM = 1.5
+WORKING_ROOM = 1.25
 
 
 def check_database(plan: Plan, path: Path) -> Finding:
@@ -69,7 +71,7 @@ def database_bytes(plan: Plan, stored: Mapping[int, int]) -> int:
             tasks = len(planned.seeds) + (design.max if design else 0) - stored.get(number, 0)
             each = _task_bytes(planned, plan.data[planned.cell.dataset])
             by_cell[planned.cell.digest, planned.seeds.digest] = tasks * each
-    return sum(by_cell.values())
+    return round(FILE_SLACK * sum(by_cell.values()))
 
 
 def _task_bytes(planned: PlannedCell, data: Dataset) -> int:
