@@ -12,6 +12,8 @@ import psutil
 
 from tabsweep.workers import process
 
+TESTED_VERSIONS = "Install the tested versions: `pip install -c constraints.txt .` in a checkout."
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -46,7 +48,7 @@ class _Keeper(logging.Handler):
         self.findings = findings
 
     def emit(self, record: logging.LogRecord) -> None:
-        remedy = "The job still runs. For the tested versions: pip install -c constraints.txt ."
+        remedy = f"The job still runs, more slowly. {TESTED_VERSIONS}"
         self.findings.append(Finding("warning", "fast paths", record.getMessage(), remedy))
 
 

@@ -16,7 +16,7 @@ from tabsweep.schemas.pending import PENDING_TASK, Assignment
 from tabsweep.schemas.result import Floats, Integers
 from tabsweep.schemas.task import Cell, TaskSeeds
 from tabsweep.workers.data import Dataset
-from tabsweep.workers.diagnosis import Finding, Node, logged_warnings
+from tabsweep.workers.diagnosis import TESTED_VERSIONS, Finding, Node, logged_warnings
 from tabsweep.workers.failures import ComponentError, cause
 from tabsweep.workers.runner import Runner
 
@@ -26,7 +26,6 @@ LARGEST_GAP = 5e-4
 # Untrained weights give nearly equal answers for all rows, which any fixed tolerance would pass.
 SHARE_OF_SPREAD = 0.01
 FLOAT32_ROUNDING = 5e-7
-TESTED_VERSIONS = "Install the tested versions: pip install -c constraints.txt ."
 
 
 @dataclass(frozen=True)
@@ -83,10 +82,9 @@ def check_model(trial: Trial, node: Node) -> list[Finding]:
             with _checkpoint_path(trial) as path:
                 finding = _tried(trial, path, _device(node) if model.uses_gpu else "cpu")
         except Exception as error:
-            remedy = f"Mend that cause, or take {model.label} out of the job. If the cause is in "
-            finding = Finding(
-                "failed", "task", cause(error), f"{remedy}a library: {TESTED_VERSIONS}"
-            )
+            remedy = f"Mend that, or take {model.label} out of the job."
+            remedy += "" if model.is_plugin else f" {TESTED_VERSIONS}"
+            finding = Finding("failed", "task", cause(error), remedy)
     return [*warnings, finding]
 
 

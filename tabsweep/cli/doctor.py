@@ -49,7 +49,7 @@ def doctor(
         print_json({"job": file.job.name, "ok": not failed, "checks": checks})
     else:
         _show(findings)
-        subject = "The job" if job else "A job with mini"
+        subject = "The job" if job else "The default job"
         verdict = f"cannot run as asked: {failed} of the checks failed" if failed else "can run"
         print(f"\n{subject} {verdict}.")
     raise typer.Exit(1 if failed else 0)

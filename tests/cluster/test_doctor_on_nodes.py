@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 import torch
 
+from tabsweep.orchestrator.execution.session import ray_session
 from tabsweep.workers.models.weights.tabpfn import MINI
-from tests.support.helpers import cli, write, write_job
+from tests.support.helpers import cli, command, write, write_job
 
 CRASH = "import os\n\ndef make():\n    os._exit(1)\n"
 
@@ -68,3 +69,17 @@ def test_a_sound_node_passes_and_a_model_that_ends_its_process_is_named(head):
     found = on(node, doctor(head, models=["crash.py:make"]))
     assert (found["versions"]["status"], found["task"]["status"]) == ("ok", "failed")
     assert "while trying crash.py:make" in found["task"]["detail"]
+    head.remove_node(node)
+
+
+def test_a_node_that_another_job_fills_is_not_waited_for(head, monkeypatch):
+    from ray.util import placement_group
+
+    from tabsweep.orchestrator.execution import every_node
+
+    monkeypatch.setattr(every_node, "START_S", 1)
+    head.add_node(num_cpus=1)
+    with ray_session(head.address):
+        assert placement_group([{"CPU": 1}]).wait(60)
+        done = command("doctor", write_job())
+    assert (done.exit_code, "no process started there in 1 s" in done.stdout) == (1, True)

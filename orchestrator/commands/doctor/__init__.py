@@ -1,14 +1,18 @@
 """Checks that this machine or cluster can run a job. It downloads nothing, and stores nothing."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from tabsweep.orchestrator.commands.doctor.database import check_database
-from tabsweep.orchestrator.commands.doctor.inputs import check_inputs
+from tabsweep.orchestrator.commands.doctor.inputs import (
+    STAND_IN_DATASET,
+    STAND_IN_MODEL,
+    check_inputs,
+)
 from tabsweep.orchestrator.commands.doctor.nodes import check_nodes
 from tabsweep.orchestrator.planning.job_file import JobFile, job_from_tree
-from tabsweep.orchestrator.preparation import Options
+from tabsweep.orchestrator.preparation import Options, prepare
+from tabsweep.schemas.job import Job
 from tabsweep.workers.diagnosis import Finding
 
 
@@ -21,9 +25,12 @@ def examine(file: JobFile, db: Path, options: Options) -> list[Finding]:
     """Every problem, not just the first: what is sound of a faulty job is still tried."""
     findings, plan = check_inputs(file, options)
     if plan is None:
-        stand_in = default_job()
-        job = stand_in.job.model_copy(update={"resources": file.job.resources})
-        _, plan = check_inputs(replace(stand_in, job=job), options)
-    assert plan is not None
+        job = Job(
+            name=file.job.name,
+            datasets=[STAND_IN_DATASET],
+            models=[STAND_IN_MODEL],
+            resources=file.job.resources,
+        )
+        plan = prepare(JobFile(job, file.folder), options).plan
     findings += [check_database(plan, db), *check_nodes(plan, options)]
     return list(dict.fromkeys(findings))

@@ -20,11 +20,14 @@ from tabsweep.schemas.dataset import DatasetSpec
 from tabsweep.schemas.errors import InputError, Location, located
 from tabsweep.schemas.job import ComponentSpec, Sweep
 from tabsweep.schemas.measures import STANDARD_MEASURES
+from tabsweep.schemas.task import Component
 from tabsweep.schemas.weights import WeightsMissing
 from tabsweep.workers.diagnosis import Finding, size
 
 # For an axis that has nothing sound left, so that the nodes can still be tried.
-STAND_INS = {"datasets": DatasetSpec(path="builtin:iris"), "models": ComponentSpec(name="mini")}
+STAND_IN_DATASET = DatasetSpec(path="builtin:iris")
+STAND_IN_MODEL = ComponentSpec(name="mini", label="mini (in place of the job's models)")
+STAND_INS = {"datasets": STAND_IN_DATASET, "models": STAND_IN_MODEL}
 CHECK_OF_KEY = {"datasets": "data", "models": "model"}
 
 
@@ -44,15 +47,10 @@ def check_inputs(file: JobFile, options: Options) -> Checked:
         if str(first) not in search.errors:
             findings.insert(0, _from_error("job", str(first)))
     if plan is not None:
-        asked = {one.path for sweep in file.job.grids().values() for one in sweep.datasets}
-        is_whole = not findings
-        sources = [
-            one
-            for one in plan.sources.values()
-            if one.spec is not STAND_INS["datasets"] or one.spec.path in asked
-        ]
-        findings += [*_weights(plan), *_data(sources, options)]
-        findings += _tasks(plan) if is_whole else []
+        tasks = [] if findings else _tasks(plan)
+        sources = [one for one in plan.sources.values() if one.spec is not STAND_IN_DATASET]
+        models = [one for one in plan.models() if one.label != STAND_IN_MODEL.label]
+        findings += [*_weights(models), *_data(sources, options), *tasks]
     return Checked(findings, plan)
 
 
@@ -146,8 +144,8 @@ def _missing_weights(model: str, message: str, options: Options) -> Iterator[Fin
             yield Finding("failed", "licence", f"{model} needs one, and there is no token", remedy)
 
 
-def _weights(plan: Plan) -> Iterator[Finding]:
-    for model in plan.models():
+def _weights(models: list[Component]) -> Iterator[Finding]:
+    for model in models:
         if weights := model.weights:
             yield Finding("ok", "weights", f"{weights.description}, {size(weights.n_bytes)}")
 

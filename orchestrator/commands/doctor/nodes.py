@@ -23,6 +23,7 @@ from tabsweep.workers import diagnosis, process
 from tabsweep.workers.diagnosis import Finding, Node
 from tabsweep.workers.diagnosis_gpu import OR_THE_CPU, check_gpu
 from tabsweep.workers.diagnosis_task import Trial, check_model, small_table
+from tabsweep.workers.failures import cause
 from tabsweep.workers.splitters import splitter_for
 
 if TYPE_CHECKING:
@@ -89,12 +90,16 @@ def _small_cell(model: Component) -> Cell:
 
 def _in_this_process(plan: Plan) -> list[Finding]:
     resources = plan.job.resources
-    node = Node("this process", psutil.virtual_memory().total, None, resources.device)
-    findings = []
+    node = Node("this machine", psutil.virtual_memory().total, None, resources.device)
+    findings: list[Finding] = []
     for check in _checks(plan, sends_checkpoints=False):
-        with process.borrowed(resources.cpus_per_actor):
-            findings += [replace(finding, node=node.name) for finding in check.run(node)]
-    return findings
+        try:
+            with process.borrowed(resources.cpus_per_actor):
+                findings += check.run(node)
+        except Exception as error:  # As when torch cannot even be imported.
+            detail = f"while {check.subject}: {cause(error)}"
+            findings.append(Finding("failed", check.name, detail, diagnosis.TESTED_VERSIONS))
+    return [replace(finding, node=node.name) for finding in findings]
 
 
 def _on_ray(plan: Plan, session: Session) -> Iterator[Finding]:

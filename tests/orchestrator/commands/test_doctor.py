@@ -41,7 +41,7 @@ def test_a_sound_machine_passes_without_a_job_and_nothing_is_left_behind():
     done = command("doctor", "--in-process", "--set", "resources.device=cpu")
     assert done.exit_code == 0, done.stdout
     assert "from the package's plain classifier" in done.stdout
-    assert done.stdout.endswith("A job with mini can run.\n")
+    assert done.stdout.endswith("The default job can run.\n")
     assert list(Path().iterdir()) == []
 
 
@@ -80,6 +80,9 @@ def test_a_fault_of_the_job_as_a_whole_is_reported_too():
     checks = doctor(analyses=[{"name": "contrast", "vary": "k", "baseline": 999}])
     assert "999" in said(checks, "failed", "job")[0]
     assert said(checks, "ok", "task")
+    checks = doctor(seeds={"count": 10**6}, k=list(range(10, 30)))
+    assert "over the limit" in said(checks, "failed", "job")[0]
+    assert "in place of the job's models" in said(checks, "ok", "task")[0]
 
 
 def test_a_model_that_prints_and_fails_leaves_the_json_whole_and_the_others_tried():
