@@ -119,10 +119,11 @@ def _on_ray(plan: Plan, session: Session) -> Iterator[Finding]:
     if wants_gpu and resources.device == "cuda" and not with_gpu:
         detail = "the job asks for cuda, and Ray counts no GPU on a node that can hold actors"
         yield Finding("failed", "gpu", detail, f"Add a node with a GPU.{hint} {OR_THE_CPU}")
+    share = resources.gpus_per_actor or 1.0
     visits = [
         every_node.Visit(
             host,
-            shape={"CPU": cpus, "GPU": resources.gpus_per_actor if host.id in with_gpu else 0},
+            shape={"CPU": cpus, "GPU": share if host.id in with_gpu else 0},
             argument=Node(
                 host.name,
                 memory_bytes=int(host.resources.get("memory", 0)),

@@ -1,7 +1,6 @@
 """`tabsweep doctor` without Ray. tests/cluster has it on several nodes."""
 
 import json
-import logging
 import shutil
 import socket
 from pathlib import Path
@@ -16,7 +15,7 @@ from tabsweep.orchestrator.planning.job_file import load_job
 from tabsweep.orchestrator.preparation import Options, prepare
 from tabsweep.orchestrator.store.opening import open_store
 from tabsweep.workers.models import tabpfn_model
-from tests.support.checkpoints import tabicl_checkpoint, tabpfn_v2_checkpoint
+from tests.support.checkpoints import tabicl_checkpoint, tabpfn_checkpoint
 from tests.support.helpers import command, run, write, write_job
 
 MINI = {"name": "mini", "n_estimators": 1, "precision": "float32"}
@@ -92,24 +91,24 @@ def test_a_model_that_prints_and_fails_leaves_the_json_whole_and_the_others_trie
     assert len(said(checks, "ok", "task")) == 1
 
 
-def test_a_warning_that_is_logged_while_a_model_loads_is_reported(monkeypatch):
-    load = tabpfn_model.ResidentTabPFN.__init__
+def test_a_fast_path_that_gives_way_while_a_model_loads_is_reported(monkeypatch):
+    def on_another_release(*arguments):
+        raise AttributeError("no such private name")
 
-    def load_without_kernels(*arguments, **options):
-        logging.getLogger("tabsweep").warning("Numba %s has no kernels", "9.9")
-        load(*arguments, **options)
-
-    monkeypatch.setattr(tabpfn_model.ResidentTabPFN, "__init__", load_without_kernels)
-    [warning] = said(doctor(models=[MINI]), "warning", "fast paths")
-    assert warning.startswith("Numba 9.9 has no kernels")
+    monkeypatch.setattr(tabpfn_model, "run_together", on_another_release)
+    checks = doctor(models=[MINI])
+    [warning] = said(checks, "warning", "fast paths")
+    assert "no such private name" in warning
+    assert said(checks, "ok", "task")
 
 
-@pytest.mark.parametrize(
-    ("name", "make"), [("tabpfn", tabpfn_v2_checkpoint), ("tabicl", tabicl_checkpoint)]
-)
-def test_random_weights_agree_with_their_package_even_with_the_fingerprint_feature(name, make):
-    checks = doctor(models=[{"name": name, "checkpoint": make("w.ckpt"), "n_estimators": 1}])
-    assert "plain classifier" in said(checks, "ok", "task")[0]
+def test_random_weights_agree_with_their_package_even_with_the_fingerprint_feature():
+    checkpoints = {"tabpfn": tabpfn_checkpoint(Path(), "v3"), "tabicl": tabicl_checkpoint("w.ckpt")}
+    models = [
+        {"name": name, "checkpoint": path, "n_estimators": 1} for name, path in checkpoints.items()
+    ]
+    passes = said(doctor(models=models), "ok", "task")
+    assert ["plain classifier" in one for one in passes] == [True, True]
 
 
 def test_a_network_that_computes_slightly_otherwise_than_its_checkpoint_fails(monkeypatch):
@@ -120,16 +119,16 @@ def test_a_network_that_computes_slightly_otherwise_than_its_checkpoint_fails(mo
         resident.specs.model.register_forward_hook(lambda network, inputs, logits: 1.01 * logits)
 
     monkeypatch.setattr(tabpfn_model.ResidentTabPFN, "__init__", load_a_little_wrong)
-    model = {"name": "tabpfn", "checkpoint": tabpfn_v2_checkpoint("w.ckpt"), "n_estimators": 1}
+    model = {"name": "tabpfn", "checkpoint": tabpfn_checkpoint(Path(), "v2"), "n_estimators": 1}
     failures = said(doctor(models=[MINI, model]), "failed", "task")
     assert ["Do not rely" in failure for failure in failures] == [True, True]
 
 
 def test_weights_that_answer_all_rows_alike_prove_nothing():
-    content = torch.load(tabpfn_v2_checkpoint("w.ckpt"))
+    content = torch.load(path := tabpfn_checkpoint(Path(), "v2"))
     content["state_dict"] = {name: 0 * value for name, value in content["state_dict"].items()}
-    torch.save(content, "w.ckpt")
-    checks = doctor(models=[{"name": "tabpfn", "checkpoint": "w.ckpt", "n_estimators": 1}])
+    torch.save(content, path)
+    checks = doctor(models=[{"name": "tabpfn", "checkpoint": path, "n_estimators": 1}])
     assert "proves little" in said(checks, "warning", "task")[0]
 
 
