@@ -3,11 +3,13 @@ PYTHON ?= python3
 DATA_DIR ?= $(firstword $(wildcard ../shared/data/openml) data)
 BIN := .venv/bin
 INSTALL = -m pip install --quiet --constraint constraints.txt --editable
+QUICK_TESTS := -q -n auto --maxprocesses 4 --dist worksteal --ignore tests/cluster
 # A second guard, besides orchestrator/execution/session.py.
 export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER = 0
 export RAY_USAGE_STATS_ENABLED = 0
 
-.PHONY: demo lint test test-cluster test-deep chaos simulate bench bench-scale bench-forecast bench-gpu
+.PHONY: demo lint test test-cluster test-deep test-oldest chaos simulate check-gpu check-published
+.PHONY: bench bench-scale bench-forecast
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -28,7 +30,7 @@ lint: .venv/with-test
 	$(BIN)/lint-imports
 
 test: .venv/with-test
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal --ignore tests/cluster
+	$(BIN)/pytest $(QUICK_TESTS)
 
 test-cluster: .venv/with-test
 	$(BIN)/pytest -q tests/cluster
@@ -47,7 +49,13 @@ test-deep:
 	.venv/deep/bin/pytest -q tests/workers/test_models.py tests/orchestrator/test_runs.py \
 		-k 'transformer or tabm or realmlp or tabularnn or mambatab or neural'
 
+test-oldest:
+	$(PYTHON) -m venv .venv/oldest
+	.venv/oldest/bin/pip install --quiet -c constraints-oldest.txt -e '.[test]'
+	.venv/oldest/bin/pytest $(QUICK_TESTS)
+
 bench: .venv/with-bench
+	$(BIN)/python -m benchmarks.operators
 	$(BIN)/python -m benchmarks.speed --data-dir $(DATA_DIR) $(ARGS)
 
 bench-scale: .venv/base
@@ -56,5 +64,12 @@ bench-scale: .venv/base
 bench-forecast: .venv/base
 	$(BIN)/python -m benchmarks.forecast --data-dir $(DATA_DIR) $(ARGS)
 
-bench-gpu: .venv/base
-	$(BIN)/python -m benchmarks.gpu $(ARGS)
+# A Python that has tabpfn and pytest is used as it is, so a machine that is offline needs no install.
+READY := $(shell $(PYTHON) -c "from importlib.util import find_spec as f; f('tabpfn') and f('pytest') and print(1)")
+GPU_PYTHON := $(if $(READY),$(PYTHON),$(BIN)/python)
+check-gpu: $(if $(READY),,.venv/with-test)
+	$(GPU_PYTHON) -m pytest -q tests/workers/test_gpu.py
+	$(GPU_PYTHON) -m benchmarks.gpu $(ARGS)
+
+check-published: .venv/base
+	$(BIN)/python -m benchmarks.published --data-dir $(DATA_DIR) $(ARGS)

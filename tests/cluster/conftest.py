@@ -42,8 +42,8 @@ def no_nodes():
 
 @pytest.fixture(scope="module")
 def cluster(no_nodes):
-    """A real head that runs no actors, and two workers with one core and one logical GPU each."""
+    """A real head that runs no actors, and two workers with one core each."""
     no_nodes.add_node(num_cpus=0, include_dashboard=True, dashboard_host="127.0.0.1")
     for _ in range(2):
-        no_nodes.add_node(num_cpus=1, num_gpus=1)
+        no_nodes.add_node(num_cpus=1)
     return no_nodes

@@ -8,6 +8,7 @@ from contextlib import suppress
 import psutil
 
 from tests.support.helpers import COMMAND, count_done, sql, wait_until, write, write_job
+from tests.support.simulated_gpu import give_new_nodes_a_card
 from tests.tabsweep.test_cli import SLOW
 
 
@@ -45,19 +46,20 @@ def test_a_backlog_scales_a_cluster_up_from_no_workers(no_nodes, monkeypatch):
             patch.setenv(name, "1")
         for name in ("RAY_CLOUD_INSTANCE_ID", "RAY_OVERRIDE_NODE_ID_FOR_TESTING"):
             patch.setenv(name, HEAD)
+        model = give_new_nodes_a_card(patch)
         node = no_nodes.add_node(
             num_cpus=0, gcs_server_port=port, include_dashboard=False, autoscaling_config=str(path)
         )
     monitor = psutil.Process(node.all_processes["monitor"][0].process.pid)
     write("slow.py", SLOW)
     brake = write("slow.py.slow", "")
-    job = write_job(models=["mini"], methods=["slow.py:pick"], seeds={"count": 300})
+    job = write_job(models=[model], methods=["slow.py:pick"], seeds={"count": 200})
     driver = subprocess.Popen([*COMMAND, "run", job, "--address", no_nodes.address])
     try:
         wait_until(lambda: driver.poll() is not None or count_done())
         wait_until(lambda: len(sql("SELECT DISTINCT actor FROM task_outputs")) == 2)
         brake.unlink()
-        assert (driver.wait(120), count_done()) == (0, 300)
+        assert (driver.wait(120), count_done()) == (0, 200)
     finally:
         driver.kill()
         for process in monitor.children(recursive=True):

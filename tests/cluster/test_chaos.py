@@ -60,7 +60,7 @@ def test_results_equal_an_undisturbed_runs(cluster):
                 cluster.remove_node(
                     min(cluster.worker_nodes, key=lambda node: node.node_id), allow_graceful=False
                 )
-                cluster.add_node(num_cpus=1, num_gpus=1)
+                cluster.add_node(num_cpus=1)
             else:
                 with suppress(psutil.NoSuchProcess):
                     rng.choice(wait_until(lambda: actors_of(cluster))).kill()
