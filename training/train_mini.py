@@ -3,7 +3,9 @@
 import argparse
 import dataclasses
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -50,6 +52,17 @@ INFERENCE = InferenceConfig(
 )
 
 
+Batch = tuple[torch.Tensor, torch.Tensor, int]
+"""Features, targets, and how many of the rows are the context."""
+
+
+class Recipe(NamedTuple):
+    new_network: Callable[[], torch.nn.Module]
+    batch: Callable[[np.random.Generator, float], Batch]
+    loss: Callable[[torch.nn.Module, torch.Tensor, torch.Tensor, int], torch.Tensor]
+    save: Callable[[torch.nn.Module, Path], None]
+
+
 def new_network() -> torch.nn.Module:
     network = tabpfn_v3.get_architecture(ARCHITECTURE)
     for module in network.modules():
@@ -62,7 +75,7 @@ def new_network() -> torch.nn.Module:
     return network
 
 
-def batch(rng: np.random.Generator, growth: float) -> tuple[torch.Tensor, torch.Tensor, int]:
+def batch(rng: np.random.Generator, growth: float) -> Batch:
     """Tables of one shape, as (rows, tables, features). Shapes widen as `growth` nears 1."""
     features = int(log_uniform(rng, 2, 6 + growth * (95 if rng.random() < 0.35 else 30)))
     context = int(log_uniform(rng, 12, 64 + growth * (2000 if rng.random() < 0.1 else 200)))
@@ -89,6 +102,7 @@ def optimisers(network: torch.nn.Module) -> list[torch.optim.Optimizer]:
     others: list[torch.nn.Parameter] = []
     for name, parameter in network.named_parameters():
         hidden = parameter.ndim == 2 and ("projection" in name or ".mlp." in name)
+        hidden = hidden and "amounts" not in name  # The regressor's last layer.
         (matrices if hidden else others).append(parameter)
     return [
         torch.optim.Muon(matrices, lr=2e-3, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
@@ -96,22 +110,27 @@ def optimisers(network: torch.nn.Module) -> list[torch.optim.Optimizer]:
     ]
 
 
-def save(network: torch.nn.Module, path: Path) -> None:
+def save(
+    network: torch.nn.Module,
+    path: Path,
+    architecture: tabpfn_v3.TabPFNV3Config = ARCHITECTURE,
+    inference: InferenceConfig = INFERENCE,
+) -> None:
     checkpoint = {
         "state_dict": network.state_dict(),
-        "config": dataclasses.asdict(ARCHITECTURE),
-        "inference_config": dataclasses.asdict(INFERENCE),
+        "config": dataclasses.asdict(architecture),
+        "inference_config": dataclasses.asdict(inference),
         "architecture_name": "tabpfn_v3",
     }
     torch.save(checkpoint, path)
 
 
-def train(path: Path, steps: int, seed: int) -> None:
+def train(recipe: Recipe, path: Path, steps: int, seed: int) -> None:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
-    network = new_network()
+    network = recipe.new_network()
     schedules = [
         torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: min((step + 1) / 200, 1, (1 - step / steps) / 0.7)
@@ -119,10 +138,10 @@ def train(path: Path, steps: int, seed: int) -> None:
         for optimiser in optimisers(network)
     ]
     validation_rng = np.random.default_rng([seed, 1])
-    validation = [batch(validation_rng, 1) for _ in range(40)]
+    validation = [recipe.batch(validation_rng, 1) for _ in range(40)]
     started = time.monotonic()
     for step in range(1, steps + 1):
-        loss(network, *batch(rng, min(1, step / (0.2 * steps)))).backward()
+        recipe.loss(network, *recipe.batch(rng, min(1, step / (0.2 * steps)))).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
         for schedule in schedules:
             schedule.optimizer.step()
@@ -130,9 +149,9 @@ def train(path: Path, steps: int, seed: int) -> None:
         network.zero_grad()
         if step % 1000 == 0 or step == steps:
             with torch.no_grad():
-                held_out = np.mean([loss(network, *tables).item() for tables in validation])
+                held_out = np.mean([recipe.loss(network, *tables).item() for tables in validation])
             print(f"step {step}: loss {held_out:.4f}, {time.monotonic() - started:.0f} s")
-            save(network, path)
+            recipe.save(network, path)
 
 
 if __name__ == "__main__":
@@ -141,4 +160,4 @@ if __name__ == "__main__":
     parser.add_argument("--steps", type=int, default=28_000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    train(arguments.out, arguments.steps, arguments.seed)
+    train(Recipe(new_network, batch, loss, save), arguments.out, arguments.steps, arguments.seed)
