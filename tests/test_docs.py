@@ -2,12 +2,13 @@
 
 import re
 import shlex
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import tabsweep
-from tests.support.helpers import ROOT, cli, run
+from tests.support.helpers import ROOT, command, run
 
 
 def blocks(page, language):
@@ -47,7 +48,8 @@ def test_the_resident_model_and_the_made_up_rows():
     assert (rows.accuracy > 0.8).tolist() == [True] * 4
 
 
-def test_the_python_examples(capsys):
+def test_the_python_examples(capsys, monkeypatch):
+    monkeypatch.setattr(tabsweep, "run", partial(tabsweep.run, in_process=True), raising=False)
     for example in blocks("docs/python.md", "python"):
         exec(example, {})
     assert Path("wine.html").exists()
@@ -61,8 +63,11 @@ def test_the_readme_from_a_table_to_a_report():
     table.assign(churned=table.pop("target") == 1).to_csv("churn.csv", index=False)
     [commands] = (block for block in blocks("README.md", "sh") if "churn.csv" in block)
     for line in commands.splitlines():
-        done = cli(*shlex.split(line, comments=True)[1:])
-        assert done.returncode == 0, done.stderr
+        name, *rest = shlex.split(line, comments=True)[1:]
+        # Other tests cover Ray, and `mini` on more tasks.
+        quick = {"recommend": ["--splits", "3"], "run": ["--set", "seeds=[0,1]"]}.get(name)
+        done = command(name, *rest, *([*quick, "--in-process"] if quick else []))
+        assert done.exit_code == 0, done.output
     assert "Contrast" in Path("report.html").read_text()
 
 
@@ -73,7 +78,9 @@ def test_links_lead_to_files_and_headings_that_exist():
             assert path.exists(), (page, target)
             if heading:
                 titles = re.findall(r"^#+ (.*)", path.read_text(), re.M)
-                assert heading in [title.lower().replace(" ", "-") for title in titles], (
+                assert heading in [
+                    title.lower().replace(" ", "-").replace("'", "") for title in titles
+                ], (
                     page,
                     heading,
                 )

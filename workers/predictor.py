@@ -23,6 +23,8 @@ class Question(NamedTuple):
     prepared: Any
     deliver: Callable[[Any], None]
     """Checks the model's answer, and puts it in its place."""
+    prepare: Callable[[], Any]
+    """Makes `prepared` anew, since a pass that failed may have changed it."""
 
 
 @dataclass
@@ -52,23 +54,25 @@ class Predictor:
         if (most := self.component.limits.rows) and len(context) > most:
             raise Skip(f"{self.component.label} takes at most {most:,} context rows")
         labels, n_queries = context.y, len(queries)
-        request = Request(
-            # Copies, since a model may change its input, and the context is still to be described.
-            X=self.encode(context.X.copy()),
-            y=self.target.for_model(labels),
-            queries=self.encode(queries.copy()),
-            levels=self.levels,
-            row_ids=context.origins,
-            seed=self.seed,
-            resolved=self.resolved,
-        )
+
+        def prepare() -> Any:
+            request = Request(
+                # Copies, since a model may change its input.
+                X=self.encode(context.X.copy()),
+                y=self.target.for_model(labels),
+                queries=self.encode(queries.copy()),
+                levels=self.levels,
+                row_ids=context.origins.copy(),
+                seed=self.seed,
+                resolved=self.resolved,
+            )
+            with blamed_on(self.component):
+                return self.model.prepare(request)
 
         def deliver(answer: Any) -> None:
             into[rows] = self.target.checked_answer(answer, labels, n_queries)
 
-        with blamed_on(self.component):
-            prepared = self.model.prepare(request)
-        yield Question(prepared, deliver)
+        yield Question(prepare(), deliver, prepare)
 
     def out_of_fold_questions(self, context: Context, into: Floats) -> Iterator[Question]:
         """For the context's own rows, from stratified folds in which copies stay together."""

@@ -64,12 +64,13 @@ class Stack:
             self.on_end(running)
         self._asked = []
 
-    def _answer(self, waiting: list[tuple[Running, Question]]) -> None:
+    def _answer(self, waiting: list[tuple[Running, Question]], afresh: bool = False) -> None:
         tasks = list(dict.fromkeys(running for running, _ in waiting))
         predictor, started = tasks[0].task.predictor, time.perf_counter()
         try:
             with TimeLimit(self.timeout_s, tasks[0].seconds), blamed_on(predictor.component):
-                answers = predictor.model.predict_many([asked.prepared for _, asked in waiting])
+                prepared = [one.prepare() if afresh else one.prepared for _, one in waiting]
+                answers = predictor.model.predict_many(prepared)
                 for (_, question), answer in zip(waiting, answers, strict=True):
                     question.deliver(answer)
         except Exception as error:
@@ -78,7 +79,7 @@ class Stack:
                 return
             # The fault may be one task's, so each tries again without the others.
             for alone in tasks:
-                self._answer([pair for pair in waiting if pair[0] is alone])
+                self._answer([pair for pair in waiting if pair[0] is alone], afresh=True)
             return
         share = (time.perf_counter() - started) / len(waiting)
         for running, _ in waiting:

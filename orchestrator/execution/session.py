@@ -26,8 +26,8 @@ from tabsweep.schemas.errors import InputError, TabsweepError
 Entered = TypeVar("Entered")
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-LONGEST_HOLD_S = 5
-"""How long a signal waits for Ray to finish starting or stopping."""
+LONGEST_HOLD_S = 30
+"""How long a signal waits for Ray to finish starting or stopping. Cut short, Ray can crash."""
 
 # Ray reads its token once in each process, so every local cluster of ours gets the same one.
 _TOKEN = secrets.token_hex(32)

@@ -81,7 +81,7 @@ def _predictions(blocks: pa.Table) -> Iterator[tuple[int, Prediction]]:
 
 def stored_prediction(database: Connection, task_id: str) -> Prediction | None:
     query = "FROM task_outputs WHERE task_id = ? ORDER BY block"
-    blocks = database.execute(query, [task_id]).to_arrow_table()
+    blocks = database.sql(query, params=[task_id]).to_arrow_table()
     return next(_predictions(blocks))[1] if len(blocks) else None
 
 

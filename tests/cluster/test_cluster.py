@@ -10,9 +10,18 @@ import pandas as pd
 from ruamel.yaml import YAML
 
 from tabsweep.workers.models.weights import tabpfn as weights
-from tests.support.helpers import COMMAND, ROOT, STEADY, cli, count_done, sql, wait_until, write, write_job
+from tests.support.helpers import (
+    COMMAND,
+    ROOT,
+    STEADY,
+    cli,
+    count_done,
+    sql,
+    wait_until,
+    write,
+    write_job,
+)
 from tests.tabsweep.test_cli import SLOW
-
 
 
 def ray_job(cluster, command, *arguments, **options):

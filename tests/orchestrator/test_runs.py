@@ -96,7 +96,7 @@ def test_stability_equals_scipys_t_interval_with_its_correction_for_resplits():
             (12, auc.mean(), auc.std(), auc.std() / auc.mean())
         )
         assert (row.ci_low, row.ci_high) == pytest.approx(
-            stats.t.interval(0.95, 11, auc.mean(), auc.sem() * inflation)
+            np.minimum(1, stats.t.interval(0.95, 11, auc.mean(), auc.sem() * inflation))
         )
         assert row.cv_low < row.cv < row.cv_high
     assert table.loc["pinned"].ci_kind == "given this split"

@@ -73,9 +73,7 @@ def cli(*arguments, **options):
 
 
 def sql(query, db="results.duckdb"):
-    done = cli("sql", query, "--db", db, "--format", "json")
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    return json.loads(command("sql", query, "--db", db, "--format", "json").stdout)
 
 
 def wait_until(condition, seconds=90):

@@ -14,7 +14,7 @@ cuda = SimpleNamespace(
     is_available=lambda: True,
     mem_get_info=lambda: (2**33, 2**33),
     set_per_process_memory_fraction=lambda share: setattr(cuda, "share", share),
-    empty_cache=lambda: None,
+    is_initialized=lambda: False,
     synchronize=lambda: None,
 )
 """

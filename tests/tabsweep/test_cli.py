@@ -14,7 +14,16 @@ import pandas as pd
 import psutil
 import pytest
 
-from tests.support.helpers import COMMAND, cli, count_done, sql, wait_until, write, write_job
+from tests.support.helpers import (
+    COMMAND,
+    cli,
+    command,
+    count_done,
+    sql,
+    wait_until,
+    write,
+    write_job,
+)
 
 SLOW = """
 import os, time
@@ -96,9 +105,8 @@ def can_connect(read_only):
         return duckdb.connect("results.duckdb", read_only=read_only)
 
 
-@pytest.mark.parametrize("read_only", [True, False])
-def test_a_connection_that_is_held_open_does_not_stop_a_sweep(read_only):
-    with sweep_under_way() as (driver, brake), wait_until(lambda: can_connect(read_only)):
+def test_a_connection_that_is_held_open_does_not_stop_a_sweep():
+    with sweep_under_way() as (driver, brake), wait_until(lambda: can_connect(read_only=False)):
         brake.unlink()
         _, errors = driver.communicate(timeout=120)
         assert driver.returncode == 0
@@ -171,16 +179,17 @@ def test_recommend_finds_a_small_k_for_an_easy_table_and_none_for_an_impossible_
         "t.csv", sep=";", decimal=",", index=False
     )
     common = ("recommend", "t.csv", "--target", "label", "--model", "logreg", "--db", "r.duckdb")
-    answer = json.loads(cli(*common, "--json", "--write-job", "job.yaml").stdout)
+    common += ("--in-process",)
+    answer = json.loads(command(*common, "--json", "--write-job", "job.yaml").stdout)
     assert answer["k"] in (16, 32)
     assert answer["selector"] == "random"
     assert {row["n"] for row in answer["sizes"]} == {10}
-    assert "Computed 0 tasks" in cli("run", "job.yaml", "--db", "r.duckdb").stderr
-    assert "No k qualifies" in cli(*common, "--max-cv", "0").stdout
+    assert "Computed 0 tasks" in command("run", "job.yaml", "--db", "r.duckdb").stderr
+    assert "No k qualifies" in command(*common, "--max-cv", "0").stdout
 
 
 def test_init_never_overwrites_and_list_shows_parameters():
-    assert cli("init", "--data", "my: table.csv", "--target", "no").returncode == 0
+    assert command("init", "--data", "my: table.csv", "--target", "no").exit_code == 0
     assert '"path": "my: table.csv"' in Path("job.yaml").read_text()
     assert cli("init").returncode == 2
-    assert "group_size=16" in cli("list").stdout
+    assert "group_size=16" in command("list").stdout

@@ -70,19 +70,25 @@ def test_a_program_imports_its_own_modules_and_tabsweep(way, checkout, tmp_path)
     write("mine/program.py", PROGRAM)
     done = python("mine/program.py", tmp_path / "site", tmp_path)
     assert done.stdout.startswith(f"mine mine {tmp_path}"), done.stderr
-    assert not {"workers", "schemas", "orchestrator", "jobs"} & set(os.listdir("site"))
+    assert not {"workers", "schemas", "orchestrator", "jobs"} & {
+        one.name for one in Path("site").iterdir()
+    }
 
 
 def test_the_wheel_runs_the_demo_through_ray_from_that_programs_folder(checkout, tmp_path):
     assert install(*built(checkout, "wheel")).returncode == 0
     options = {"cwd": "mine", "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
-    where = python("-c", "import workers, tabsweep; print(workers.WHOSE, tabsweep.__file__)", **options)
+    where = python(
+        "-c", "import workers, tabsweep; print(workers.WHOSE, tabsweep.__file__)", **options
+    )
     assert where.stdout.startswith(f"mine {tmp_path / 'site'}")
     program = tmp_path / "site/bin/tabsweep"
-    done = python(program, "demo", **options)
+    assert python(program, "init", "--example", "demo", **options).returncode == 0
+    done = python(program, "run", "job.yaml", "--set", "seeds=[0]", "--set", "k=[16]", **options)
     assert done.returncode == 0, done.stderr
     assert "mean AUC (CV) by k" in done.stdout
     assert done.stdout.splitlines()[-1].startswith("digits")
+    Path("mine/job.yaml").unlink()
     assert python(program, "init", "--example", "context_sampling", **options).returncode == 0
     assert Path("mine/published/context_sampling.csv").exists()
 

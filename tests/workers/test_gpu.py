@@ -11,7 +11,7 @@ from tabsweep.schemas.errors import InputError, TabsweepError
 from tabsweep.schemas.pending import PENDING_TASK, Assignment
 from tabsweep.schemas.task import TaskSeeds
 from tabsweep.schemas.weights import Limits
-from tabsweep.workers import gpu_memory
+from tabsweep.workers import gpu_memory, process
 from tabsweep.workers.failures import DeviceLost
 from tabsweep.workers.models import gpu, localpfn
 from tabsweep.workers.models.base import Request
@@ -76,6 +76,20 @@ def test_tasks_with_their_own_seeds_share_passes_and_get_the_plain_classifiers_a
         assert answer.std(axis=0).min() > 0.1
     assert sum(members for _, members in shapes) == 16
     assert len(shapes) <= 8
+
+
+@pytest.mark.parametrize("is_dedicated", [False, True])
+def test_columns_that_hardly_vary_get_the_plain_classifiers_answers_too(is_dedicated, monkeypatch):
+    monkeypatch.setattr(process, "is_dedicated", lambda: is_dedicated)
+    model, asked = loaded(EXACT_MINI), list(requests(8, rows=24))
+    for request in asked:
+        request.X[:, 0], request.queries[:, 0] = (
+            1.7e9 + 3600 * rows[:, 0] for rows in (request.X, request.queries)
+        )
+        request.X[2:, 3], request.X[:2, 3] = np.nan, 0.1
+    for request, answer in zip(asked, together(model, asked), strict=True):
+        expected = plain(component("model", "mini").weights.path, request)
+        np.testing.assert_allclose(answer, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -56,7 +56,8 @@ def test_the_six_constructions():
             assert facts.descriptors[name] == pytest.approx(float(row[name]), abs=1e-6), row
         data = dataset(row["dataset_id"])
         split = Split(data, split_rows(data, 0.2, 0), "ordinal")
-        sampling_error = pdist(split.pool_of(prediction.context_rows).X).std() / np.sqrt(2000)
+        context = split.encoder.standardised(data.X[prediction.context_rows])
+        sampling_error = pdist(context).std() / np.sqrt(2000)
         assert (
             abs(facts.descriptors["diversity"] - float(row["diversity"])) < 3.5 * sampling_error
         ), row

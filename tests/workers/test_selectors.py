@@ -99,7 +99,7 @@ def test_best_of_is_an_oracle_and_beats_a_plain_draw():
     ]
     best, single = (roc_auc_score(task.query_labels, task.proba[:, 1]) for task in tasks)
     assert best > single
-    assert registry.entry(cell(data, method="best-of").selector).is_oracle
+    assert cell(data, method="best-of").selector.is_oracle
 
 
 @pytest.mark.parametrize(

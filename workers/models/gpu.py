@@ -45,8 +45,9 @@ def free_bytes() -> int:
 
 
 def release() -> None:
-    gc.collect()
-    torch.cuda.empty_cache()
+    if torch.cuda.is_initialized():
+        gc.collect()
+        torch.cuda.empty_cache()
 
 
 def is_broken() -> bool:

@@ -138,8 +138,9 @@ class ResidentTabPFN(Model):
     def predict_many(self, prepared: Sequence[Prepared]) -> list[Floats]:
         network, paused = self.specs.model, [one.paused for one in prepared if one.paused]
         try:
-            with self._faster_layers(network):
-                run_together(network, paused, self.cells_in_pass())
+            if paused:
+                with self._faster_layers(network):
+                    run_together(network, paused, self.cells_in_pass())
         except Exception as error:
             if not gpu.is_out_of_memory(error):
                 raise

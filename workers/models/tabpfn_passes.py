@@ -6,13 +6,14 @@ hands its network, and once more, after the shared pass, with the network's outp
 
 import functools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map
 
 from tabsweep.schemas.result import Floats
 from tabsweep.workers.models.tabpfn_chores import replaced
@@ -107,10 +108,25 @@ def _run_pass(network: nn.Module, calls: list[Call]) -> None:
     }
     with torch.inference_mode(), torch.autocast(first.x.device.type, enabled=first.autocast):
         x = torch.cat([_padded(call.x, rows) for call in calls], dim=1)
-        outputs = network(x, torch.cat([call.y for call in calls], dim=1), **options)
         members = [call.x.shape[1] for call in calls]
+        with replaced(network, _preprocess_raw=_call_by_call(network._preprocess_raw, members)):
+            outputs = network(x, torch.cat([call.y for call in calls], dim=1), **options)
         for call, output in zip(calls, outputs.split(members, dim=1), strict=True):
             call.output.copy_(output[: len(call.output)])
+
+
+def _call_by_call(standardise: Callable[..., Any], members: list[int]) -> Callable[..., Any]:
+    """The network's first step, done for each call as if it were alone.
+
+    How a column's sum rounds depends on the columns beside it. Standardising magnifies that
+    without limit in a column that hardly varies, such as a timestamp or a mostly missing one.
+    """
+
+    def in_parts(x: Tensor, *arguments: Any) -> Any:
+        parts = [standardise(own.contiguous(), *arguments) for own in x.split(members, dim=1)]
+        return tree_map(lambda *same: None if same[0] is None else torch.cat(same), *parts)
+
+    return in_parts if len(members) > 1 else standardise
 
 
 def _padded(x: Tensor, rows: int) -> Tensor:

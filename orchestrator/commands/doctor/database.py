@@ -20,8 +20,8 @@ EMPTY_BYTES = 3 * 10**6
 # A task's ids and facts; each of its scorings; a row's id, label and group, once compressed.
 TASK_BYTES, SCORING_BYTES, ROW_BYTES = 250, 120, 3
 PROBABILITY_BYTES = 8
-# DuckDB leaves free blocks in its file: measured at 0.3 to 0.7 for each that is used.
-FILE_SLACK = 1.5
+# DuckDB leaves free blocks in its file.
+FILE_SLACK = 1.15
 # While results are folded in, the journal and DuckDB's log hold them too.
 WORKING_ROOM = 1.25
 
