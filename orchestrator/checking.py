@@ -1,21 +1,30 @@
 """Checks a job's analyses, claims and published figures before any task runs."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tabsweep.orchestrator.comparison.parameters import as_list
-from tabsweep.orchestrator.planning.grid import Plan, PlannedCell
+from tabsweep.orchestrator.datasets.raw_table import plain
+from tabsweep.orchestrator.planning.plan import Plan, PlannedCell
 from tabsweep.orchestrator.reducer.claims import NO_OUTSIDE_ACCESS
 from tabsweep.orchestrator.reducer.published import read_published
 from tabsweep.orchestrator.reducer.statistics import analyses_of, measures_read
 from tabsweep.orchestrator.store.reader import ask, read_empty
-from tabsweep.schemas.axes import AXES
+from tabsweep.schemas.axes import AXES, axis_named, level_names
 from tabsweep.schemas.errors import InputError, located, unknown
 from tabsweep.schemas.job import Claim, Job
-from tabsweep.schemas.measures import measure_named
+from tabsweep.schemas.measures import DEFAULT_METRICS, TASK_NAMES, measure_named
 
 if TYPE_CHECKING:
     from tabsweep.orchestrator.reducer.asked import AskedAnalysis
+
+
+class OutsideFigures(NamedTuple):
+    """What a job takes from files besides its data. Its revision keeps them."""
+
+    published: list[dict[str, Any]]
+    others: dict[str, Any]
 
 
 class Questions:
@@ -23,6 +32,7 @@ class Questions:
 
     def __init__(self, job: Job, folder: Path) -> None:
         self._analyses = analyses_of(job)
+        self._folder, self._others = folder, dict[str, Any]()
         self._measures = measures_read(job)
         for asked in self._analyses:
             with located(*asked.location):
@@ -35,24 +45,58 @@ class Questions:
         """For each sweep, the metrics and descriptors that analyses will read from it."""
         return self._measures
 
-    def check(self, plan: Plan) -> None:
+    def check(self, plan: Plan, say: Callable[[str], None]) -> None:
         for asked in self._analyses:
             cells = [planned for planned in plan.cells if planned.sweep in asked.sweeps]
             with located(*asked.location):
                 _check_measures(asked, plan)
-                _check_baseline(asked.parameters, cells)
+                _check_applies(asked, plan, cells, say)
+                _check_baseline(asked, cells)
+                _check_anchor(asked, cells, self._read_others(asked, cells, say))
                 if len(asked.sweeps) > 1:
                     with located("include"):
                         _check_same_splits(cells)
                         _check_same_names(cells)
 
-    def published(self, plan: Plan) -> list[dict[str, Any]]:
+    def _read_others(
+        self, asked: "AskedAnalysis", cells: list[PlannedCell], say: Callable[[str], None]
+    ) -> set[str]:
+        """Keeps their results on the datasets of these cells. Returns their methods' names."""
+        if not (file := asked.parameters.get("others")):
+            return set()
+        from tabsweep.orchestrator.comparison.contest import others_key
+        from tabsweep.orchestrator.reducer.others import read_others
+
+        with located("others"):
+            for planned in (one for one in cells if not (one.cell.splitter.indices or one.status)):
+                raise InputError(
+                    f"others' results are not on the random splits of {planned.dataset}. Use their "
+                    "splits, as with split: {official: true} or a `test` file."
+                )
+            theirs = read_others(self._folder / file, metric := asked.parameters["metric"])
+            ours = dict.fromkeys(planned.dataset for planned in cells if not planned.status)
+            found = {name: theirs[plain(name)] for name in ours if plain(name) in theirs}
+            if ours and not found:
+                raise InputError(
+                    f"{file} has none of these datasets: "
+                    f"{unknown('dataset', next(iter(ours)), theirs)}"
+                )
+        if absent := [name for name in ours if name not in found]:
+            say(
+                f"{file} has no results for {', '.join(absent)}. "
+                "A dataset's `name` must be as there."
+            )
+        self._others.setdefault(others_key(file, metric), {}).update(found)
+        return {result.method for results in found.values() for result in results}
+
+    def figures(self, plan: Plan) -> OutsideFigures:
         # A published figure may name its dataset by source, since names differ between copies.
         names = {source.spec.path: name for name, source in plan.sources.items()}
-        return [
+        published = [
             row | {"dataset": names.get(row.get("dataset", ""), row.get("dataset"))}
             for row in self._published
         ]
+        return OutsideFigures(published, self._others)
 
 
 def _check_claims(claims: list[Claim]) -> None:
@@ -72,6 +116,8 @@ def _check_parameters(parameters: dict[str, Any]) -> None:
         raise InputError(f"an analysis cannot both vary and group by {clash.pop()}.")
     if "baseline" in parameters and len(as_list(parameters["baseline"])) != len(axes):
         raise InputError("give one baseline for each axis under vary.")
+    if parameters.get("impute") and parameters.get("anchor") is None:
+        raise InputError("name the `anchor` whose results are to stand in for missing ones.")
     if terms := as_list(parameters.get("terms") or parameters.get("term") or []):
         names = [parameters.get("metric"), *terms]
         for name in (name for name in terms if names.count(name) > 1):
@@ -90,7 +136,7 @@ def _check_measures(asked: "AskedAnalysis", plan: Plan) -> None:
                 )
             if measure is None:
                 raise InputError(unknown("metric or descriptor", name, known))
-            if asked.analysis.needs_direction and measure.better is None:
+            if asked.analysis.needs_direction and name != "predict_s" and not measure.has_direction:
                 raise InputError(
                     f"{asked.spec.name} must know whether a lower or a higher {name} is better. "
                     "Add `better: lower` or `better: higher` to its entry under "
@@ -98,12 +144,49 @@ def _check_measures(asked: "AskedAnalysis", plan: Plan) -> None:
                 )
 
 
-def _check_baseline(parameters: dict[str, Any], cells: list[PlannedCell]) -> None:
+def _check_applies(
+    asked: "AskedAnalysis", plan: Plan, cells: list[PlannedCell], say: Callable[[str], None]
+) -> None:
+    present = sorted({planned.target for planned in cells})
+    applied = asked.for_targets(present, plan.measures(asked.sweep))
+    if any(kind in one.targets for one in applied for kind in present):
+        return
+    kind = TASK_NAMES[present[0]]
+    problem = f"{asked.spec.name} does not apply to the {kind} datasets of {asked.sweep!r}"
+    is_by_choice = (
+        asked.spec.parameters.keys() & {"metric", "metrics"}
+        and present[0] in asked.analysis.targets
+    )
+    if is_by_choice and any(planned.status is None for planned in cells):
+        raise InputError(
+            f"{problem} with that metric. "
+            f"Remove it, or name one such as {DEFAULT_METRICS[present[0]].name}."
+        )
+    say(f"{problem}, so it is skipped.")
+
+
+def _varied_levels(asked: "AskedAnalysis", cells: list[PlannedCell]) -> set[tuple[str, ...]]:
+    """The names of those that the analysis will meet, for each axis that it varies."""
+    found = set()
+    for planned, scoring in ((one, scoring) for one in cells for scoring in one.scorings):
+        levels = planned.levels(scoring) | ({"k": None} if planned.cell.k_fraction else {})
+        relabelled = [by_level.get(levels[axis]) for axis, by_level in asked.labels.items()]
+        if None not in relabelled:
+            levels |= {name: value for own in relabelled if own for name, value in own.items()}
+            found.add(
+                tuple(
+                    axis_named(axis).level_name(levels[axis])
+                    for axis in as_list(asked.parameters["vary"])
+                )
+            )
+    return found
+
+
+def _check_baseline(asked: "AskedAnalysis", cells: list[PlannedCell]) -> None:
+    parameters = asked.parameters
     if "baseline" not in parameters:
         return
-    axes = [AXES[name] for name in as_list(parameters["vary"])]
-    levels = (planned.levels(scoring) for planned in cells for scoring in planned.scorings)
-    present = {tuple(axis.level_name(one[axis.name]) for axis in axes) for one in levels}
+    axes, present = list(map(axis_named, as_list(parameters["vary"]))), _varied_levels(asked, cells)
     wanted = tuple(
         axis.level_name(level)
         for axis, level in zip(axes, as_list(parameters["baseline"]), strict=True)
@@ -113,6 +196,22 @@ def _check_baseline(parameters: dict[str, Any], cells: list[PlannedCell]) -> Non
             raise InputError(f"the baseline is not in the sweep: {unknown(axis.name, name, names)}")
     if wanted not in present:
         raise InputError(f"no cell has the baseline {' + '.join(wanted)}. Choose one that is run.")
+
+
+def _check_anchor(asked: "AskedAnalysis", cells: list[PlannedCell], others: set[str]) -> None:
+    if "anchor" not in asked.parameters:
+        return
+    ours = {" + ".join(names) for names in _varied_levels(asked, cells)}
+    for name in ours & others:
+        raise InputError(
+            f"the file of others' results has {name!r} too. Give yours another `label`."
+        )
+    if (anchor := asked.parameters["anchor"]) is not None and any(
+        one.status is None for one in cells
+    ):
+        name = level_names(as_list(asked.parameters["vary"]), as_list(anchor))
+        if name not in ours | others:
+            raise InputError(unknown("anchor", name, sorted(ours | others)), ("anchor",))
 
 
 def _check_same_splits(cells: list[PlannedCell]) -> None:

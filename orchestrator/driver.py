@@ -44,9 +44,9 @@ def run(file: JobFile, path: Path, options: Options, executor: Executor | None =
 
     Passing an `executor` lets several runs share one Ray.
     """
-    plan, published = prepare(file, options)
+    plan, figures = prepare(file, options)
     stale = recomputing.stale_parts(plan, options.recompute)
-    source = ledger.JobSource(file.folder, options.data_dir, published)
+    source = ledger.JobSource(file.folder, options.data_dir, *figures)
     with open_store(path) as store, file.explaining():
         history = revisions.stored_history(store, plan.job.name)
         before = history[-1] if history else None

@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tabsweep.orchestrator.checking import Questions
+from tabsweep.orchestrator.checking import OutsideFigures, Questions
 from tabsweep.orchestrator.datasets.catalog import Catalog
 from tabsweep.orchestrator.observer import Observer, Silent
 from tabsweep.orchestrator.planning.aside import Aside
 from tabsweep.orchestrator.planning.components import Resolver
 from tabsweep.orchestrator.planning.grid import build_plan, check_grid_size
+from tabsweep.orchestrator.planning.in_memory import in_memory
 from tabsweep.orchestrator.planning.job_file import JobFile
 from tabsweep.orchestrator.planning.plan import Plan
 from tabsweep.schemas.errors import InputError
+from tabsweep.schemas.plugin import IN_MEMORY
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +39,7 @@ class Options:
 
 class Prepared(NamedTuple):
     plan: Plan
-    published: list[dict[str, Any]]
+    figures: OutsideFigures
 
 
 def prepare(
@@ -47,6 +49,13 @@ def prepare(
     job, offline, say = file.job, options.offline or counting, options.observer.say
     for message in file.idle_settings():
         say(message)
+    objects = {name: in_memory(given) for name, given in file.objects.items()}
+    for name, one in objects.items():
+        if one.doubt:
+            say(
+                f"tabsweep cannot tell when {name.removeprefix(IN_MEMORY)} changes ({one.doubt}), "
+                "so its results are never reused. To reuse them, put its code in a file."
+            )
     with file.explaining(), Aside() as aside:
         check_grid_size(job)
         questions = Questions(job, file.folder)
@@ -58,7 +67,8 @@ def prepare(
             counting,
             aside=None if options.in_process else aside,
             timeout_s=job.timeout_s,
+            objects=objects,
         )
         plan = build_plan(job, catalog, resolver, questions.measures())
-        questions.check(plan)
-    return Prepared(plan, questions.published(plan))
+        questions.check(plan, say)
+    return Prepared(plan, questions.figures(plan))

@@ -14,17 +14,17 @@ from tabsweep.orchestrator.planning.components import Resolver
 from tabsweep.schemas.errors import InputError
 from tabsweep.schemas.identity import checksum
 from tabsweep.schemas.job import ComponentSpec
-from tabsweep.schemas.result import Floats, Integers
+from tabsweep.schemas.result import Floats, Targets
 from tabsweep.schemas.splitter import Sides
 from tabsweep.schemas.task import Cell, Component
-from tabsweep.workers import registry
 from tabsweep.workers.adjustments import ContextLabels, HeldOut, estimates_test_mix, reweight
+from tabsweep.workers.calibration import needs_unseen_rows, with_rows_kept_back
 from tabsweep.workers.context import Context
 from tabsweep.workers.data import Dataset, class_mix
-from tabsweep.workers.failures import blamed_on, checked_probabilities
 from tabsweep.workers.models import load_model
 from tabsweep.workers.models.base import Model
 from tabsweep.workers.predictor import Predictor
+from tabsweep.workers.scoring import adjusted
 from tabsweep.workers.selection import Selected, Selection
 from tabsweep.workers.split import Split
 from tabsweep.workers.splitters import TestFile
@@ -47,15 +47,20 @@ class ServedContext:
 
     def __init__(self, train: Dataset, recipe: Recipe) -> None:
         self.recipe, self.target, self.levels = recipe, train.target, train.levels
-        self.training_mix = class_mix(train.y, len(train.classes))
+        self.training_mix = self._mix(train.y)
         self.context: Context | None = None
         self.train: Dataset | None = None
         self._held_out: HeldOut | None = None
         if recipe.k is not None and "queries" in recipe.selector.needs:
             self.train = train
         else:
-            [selected] = self._selected(train, train.X[:1], self._predictor())
+            [selected] = self._selected(self._split(train, train.X[:1]), self._predictor())
             self.context = selected.context
+        if "held_out" in recipe.adjustment.needs and needs_unseen_rows(self._cell(), train):
+            self._held_out = self._rehearsed(train)
+
+    def _mix(self, y: Targets) -> Floats:
+        return class_mix(y, self.target.n_outputs) if self.target.kind == "classes" else np.empty(0)
 
     def _predictor(self) -> Predictor:
         model, device = self.recipe.model, self.recipe.device
@@ -63,15 +68,8 @@ class ServedContext:
             model, _models.get(model, device), self.target, self.levels, self.recipe.seed
         )
 
-    def _selected(self, train: Dataset, queries: Floats, predict: Predictor) -> Iterator[Selected]:
-        rows, total = len(train.y), len(train.y) + len(queries)
-        both = replace(
-            train,
-            X=np.vstack([train.X, queries]),
-            y=np.r_[train.y, np.zeros(len(queries), dtype=np.int64)],
-            row_ids=np.arange(total),
-        )
-        cell = Cell(
+    def _cell(self) -> Cell:
+        return Cell(
             dataset="the training rows",
             splitter=TestFile(test_size=0),
             model=self.recipe.model,
@@ -79,40 +77,64 @@ class ServedContext:
             k=self.recipe.k,
             perturbation=Resolver(Path()).resolve("perturbation", ComponentSpec(name="none")),
         )
-        split = Split(both, Sides(np.arange(rows), np.arange(rows, total)), cell.preprocessing)
-        return Selection(cell, split, self.recipe.seed, predict).contexts()
+
+    def _split(self, train: Dataset, queries: Floats) -> Split:
+        rows, total = len(train.y), len(train.y) + len(queries)
+        both = replace(
+            train,
+            X=np.vstack([train.X, queries]),
+            y=np.r_[train.y, np.zeros(len(queries), dtype=train.y.dtype)],
+            row_ids=np.arange(total),
+        )
+        return Split(both, Sides(np.arange(rows), np.arange(rows, total)), "native")
+
+    def _selected(
+        self, split: Split, predict: Predictor, is_rehearsal: bool = False
+    ) -> Iterator[Selected]:
+        return Selection(self._cell(), split, self.recipe.seed, predict, is_rehearsal).contexts()
+
+    def _rehearsed(self, train: Dataset) -> HeldOut:
+        """Predictions for training rows that the selector is not shown."""
+        split = with_rows_kept_back(self._split(train, train.X[:0]), self.recipe.seed)
+        predictor, kept_back = self._predictor(), split.sides.test
+        outputs = predictor.blank(len(kept_back))
+        for context, asked, _ in self._selected(split, predictor, is_rehearsal=True):
+            outputs[asked] = predictor(context, train.X[kept_back[asked]])
+        return HeldOut(outputs, train.y[kept_back])
 
     def _groups(self, queries: Floats, predictor: Predictor) -> Iterator[Selected]:
         if self.context is not None:
             yield Selected(self.context, np.arange(len(queries)), None)
         elif self.train is not None:
-            yield from self._selected(self.train, queries, predictor)
+            yield from self._selected(self._split(self.train, queries), predictor)
 
     def predict(self, queries: Floats) -> Floats:
         predictor, adjustment = self._predictor(), self.recipe.adjustment
         n_classes = len(self.training_mix)
         too_few = estimates_test_mix(adjustment) and len(queries) < MIN_ROWS_PER_CLASS * n_classes
         wants_held_out = "held_out" in adjustment.needs and not too_few and not self._held_out
-        proba, prior = predictor.blank(len(queries)), predictor.blank(len(queries))
-        held_out: list[tuple[Floats, Integers]] = []
+        outputs, prior = predictor.blank(len(queries)), np.empty((len(queries), n_classes))
+        held_out: list[tuple[Floats, Targets]] = []
         for context, asked, _ in self._groups(queries, predictor):
-            proba[asked] = predictor(context, queries[asked])
-            prior[asked] = class_mix(context.y, n_classes)
+            outputs[asked] = predictor(context, queries[asked])
+            prior[asked] = self._mix(context.y)
             held_out += [(predictor.out_of_fold(context), context.y)] if wants_held_out else []
         labels = ContextLabels(prior if self.context is None else prior[0])
         if too_few:
             warnings.warn(
                 f"{adjustment.label} needs {MIN_ROWS_PER_CLASS * n_classes} rows in one call to "
                 "estimate their class mix. Fewer are corrected to the training rows' mix instead.",
-                stacklevel=3,
+                stacklevel=4,
             )
-            return reweight(proba, labels.prior, self.training_mix)
-        held = HeldOut(*map(np.concatenate, zip(*held_out, strict=True))) if held_out else None
+            return reweight(outputs, labels.prior, self.training_mix)
+        held = (
+            HeldOut(*map(np.concatenate, zip(*held_out, strict=True)))
+            if held_out
+            else self._held_out
+        )
         if self.context is not None:
-            held = self._held_out = self._held_out or held
-        with blamed_on(adjustment):
-            answer = registry.call(adjustment, proba, labels, offers={"held_out": lambda: held})
-            return checked_probabilities(answer, proba.shape)
+            self._held_out = held
+        return adjusted(adjustment, self.target, outputs, labels, held)
 
 
 def _checkpoint(model: Component) -> str | None:
@@ -123,7 +145,7 @@ def _checkpoint(model: Component) -> str | None:
         return weights.path
     try:
         spec = ComponentSpec(name=model.name, **model.parameters)
-        found = Resolver(Path.cwd()).resolve("model", spec).weights
+        found = Resolver(Path.cwd()).resolve("model", spec, model.target).weights
     except InputError:
         found = None
     if found and found.sha256 == weights.sha256:

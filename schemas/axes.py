@@ -58,5 +58,33 @@ _AXES = (
     Axis("beta", float, lambda at: at.cell.beta, key="beta", title="shift strength β", symbol="β"),
     Axis("perturbation", str, lambda at: at.cell.perturbation.label, key="perturbations"),
     Axis("adjustment", str, lambda at: at.scoring.adjustment.label, key="adjustments"),
+    Axis(
+        "k_fraction",
+        float,
+        lambda at: at.cell.k_fraction,
+        key="k_fraction",
+        title="share of the training rows",
+    ),
 )
 AXES = {axis.name: axis for axis in _AXES}
+COMPONENT_AXES = ("model", "method", "perturbation", "adjustment")
+
+
+def is_parameter(name: str) -> bool:
+    """Whether it names a component's parameter, as `method.jitter` does."""
+    axis, _, parameter = name.partition(".")
+    return axis in COMPONENT_AXES and bool(parameter)
+
+
+def axis_named(name: str) -> Axis:
+    """A parameter is an axis only for the analysis that names it, and has no column."""
+    return Axis(name, str, lambda at: None) if is_parameter(name) else AXES[name]
+
+
+def level_names(axes: list[str], levels: list[Any]) -> str:
+    """One level of several axes at once, as `estimates` writes it. A lone text is that already."""
+    if len(levels) == 1 and len(axes) > 1:
+        return str(levels[0])
+    return " + ".join(
+        axis_named(axis).level_name(one) for axis, one in zip(axes, levels, strict=False)
+    )

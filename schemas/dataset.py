@@ -13,7 +13,9 @@ class DatasetSpec(Strict):
     path: Text
     """A file or folder, `openml:ID`, `openml-task:ID`, `openml-suite:ID` or `builtin:NAME`."""
     target: Text | None = None
-    """The column of class labels. Required for files."""
+    """The column to predict. Required for files."""
+    task: Literal["classification", "regression"] | None = None
+    """Whether the target is classes or a number, where its values leave that open."""
     name: Text | None = None
     """Its name in results. By default the file's stem, or its published name."""
     positive: Text | None = None

@@ -1,5 +1,7 @@
 """The job file. These models check shape; the planner checks names and files."""
 
+import itertools
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -18,10 +20,12 @@ from pydantic import (
 from tabsweep.schemas.axes import AXES
 from tabsweep.schemas.dataset import DatasetEntry
 from tabsweep.schemas.fields import Strict, Text, Texts, listed
-from tabsweep.schemas.measures import DEFAULT_METRIC, Better
+from tabsweep.schemas.measures import Better
+from tabsweep.schemas.plugin import IN_MEMORY
 
 MAIN_SWEEP = "main"
 MAX_SEED = 2**32 - 1
+TEST_SIZE = 0.2
 
 
 def _without_repeats(values: list[Any]) -> list[Any]:
@@ -49,6 +53,7 @@ def _split_seed(value: Any) -> int | Literal["each"]:
 
 Seed = Annotated[int, Field(ge=0, le=MAX_SEED, strict=True)]
 Strength = Annotated[float, Field(ge=0, le=100, strict=True)]
+Share = Annotated[float, Field(gt=0, le=1, strict=True)]
 ContextSize = Annotated[
     int | None, PlainValidator(_context_size, json_schema_input_type=int | Literal["full"])
 ]
@@ -93,9 +98,46 @@ class ComponentSpec(BaseModel):
     def parameters(self) -> dict[str, Any]:
         return dict(self.model_extra or {})
 
+    @property
+    def grid(self) -> dict[str, list[Any]]:
+        """The values to try for each parameter, if its key `grid` gives any."""
+        grid = self.parameters.get("grid")
+        return {key: listed(grid[key]) for key in grid} if isinstance(grid, dict) else {}
+
+    @model_validator(mode="after")
+    def _has_a_sound_grid(self) -> Self:
+        if self.parameters.get("grid") == {}:
+            raise ValueError("its grid is empty; write grid: {PARAMETER: [VALUE, VALUE]}")
+        for key, values in self.grid.items():
+            if key in self.parameters or key in type(self).model_fields:
+                raise ValueError(f"{key} is set beside its grid, so it cannot be in it; remove one")
+            if not _without_repeats(values):
+                raise ValueError(f"its grid has no value for {key}")
+        return self
+
+    @property
+    def n_levels(self) -> int:
+        return math.prod(map(len, self.grid.values()))
+
+    def levels(self) -> list[Self]:
+        """One entry for each combination of its grid."""
+        combinations = itertools.product(*self.grid.values())
+        return [self.at(dict(zip(self.grid, values, strict=True))) for values in combinations]
+
+    def at(self, point: dict[str, Any]) -> Self:
+        """With these values in place of its grid."""
+        if not self.grid:
+            return self
+        keys = self.model_dump(exclude={"grid"}) | point
+        return type(self)(**keys | {"label": self.label and _with_settings(self.label, point)})
+
     def __str__(self) -> str:
-        settings = ", ".join(f"{key}={value}" for key, value in sorted(self.parameters.items()))
-        return self.label or (f"{self.name}({settings})" if settings else self.name)
+        return self.label or _with_settings(self.name.removeprefix(IN_MEMORY), self.parameters)
+
+
+def _with_settings(name: str, parameters: dict[str, Any]) -> str:
+    settings = ", ".join(f"{key}={value}" for key, value in sorted(parameters.items()))
+    return f"{name}({settings})" if settings else name
 
 
 class MeasureSpec(ComponentSpec):
@@ -133,10 +175,34 @@ Analysis = Annotated[
 
 
 class SplitSpec(Strict):
-    test_size: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    test_size: Annotated[float, Field(gt=0, lt=1)] = TEST_SIZE
     """The share of rows held out."""
     seed: SplitSeed = "each"
-    """`each` makes a new split for every seed; a number pins one split."""
+    """`each` makes a new split for every seed; a number pins one split, or shuffles the folds."""
+    folds: Annotated[int, Field(ge=1, le=1000, strict=True)] | None = None
+    """Cross-validation with so many folds. With `official`, the first so many."""
+    repeats: Annotated[int, Field(ge=1, le=1000, strict=True)] | None = None
+    """How often the rows are shuffled into folds anew. With `official`, the first so many."""
+    official: bool = False
+    """Use each OpenML task's own splits."""
+    rolling: Annotated[int, Field(ge=1, le=1000, strict=True)] | None = None
+    """A backtest: the latest `test_size` of the rows, by `time`, in so many windows."""
+
+    @property
+    def has_folds(self) -> bool:
+        return bool(self.folds or self.official or self.rolling)
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if self.rolling and (self.folds or self.repeats or self.official):
+            raise ValueError("rolling makes windows of its own; remove folds, repeats and official")
+        if not self.official and (self.folds == 1 or (self.repeats and not self.folds)):
+            raise ValueError("cross-validation needs at least 2 folds, as in {folds: 5}")
+        if (self.folds or self.official) and self.test_size != TEST_SIZE:
+            raise ValueError("the folds settle the test rows; remove test_size")
+        if (self.official or self.rolling) and self.seed != "each":
+            raise ValueError("these splits are not random; remove seed")
+        return self
 
 
 class SeedRange(Strict):
@@ -169,7 +235,8 @@ class AdaptiveSeeds(Strict):
     max: Annotated[int, Field(ge=3, le=10**6)] = 100
     until_ci: Annotated[float, Field(gt=0)]
     """The half-width wanted of the 95% interval of the mean."""
-    metric: str = DEFAULT_METRIC.name
+    metric: str | None = None
+    """By default AUC, and R² for a number."""
 
 
 def _kind_of_seeds(value: Any) -> str:
@@ -213,7 +280,10 @@ class Sweep(Strict):
     """The selectors that choose the context's rows."""
     k: Annotated[list[ContextSize], *AXIS] = [None]
     """Context sizes; `full` is the whole training pool."""
+    k_fraction: Annotated[list[Share | None], *AXIS] = [None]
+    """Context sizes as shares of the training rows."""
     seeds: SeedDesign = SeedRange(count=5)
+    """By default five, or with folds one."""
     beta: Annotated[list[Beta], *AXIS] = [None]
     """Strengths of label shift; null is no shift, and 0 a balanced pool."""
     shift: Annotated[list[Shift], *_setting(Shift)] = ["pool"]
@@ -223,10 +293,16 @@ class Sweep(Strict):
     evaluate_on: Annotated[list[Queries], *_setting(Queries)] = ["test"]
     """With `context`, the model predicts the very rows that it was given."""
     metrics: Annotated[list[NamedMeasure], BeforeValidator(listed)] = []
-    """Metrics beyond the standard ten."""
+    """Metrics beyond the standard ones."""
     descriptors: Annotated[list[NamedMeasure], BeforeValidator(listed)] = []
     """Descriptors beyond the standard five."""
     analyses: Annotated[list[Analysis], BeforeValidator(listed)] = []
+
+    @property
+    def sizes(self) -> list[tuple[int | None, float | None]]:
+        """Each is a k or a share of the rows. Beside shares, k's default adds nothing."""
+        shares = [(None, share) for share in self.k_fraction if share]
+        return [(k, None) for k in self.k if self.k != [None] or not shares] + shares
 
 
 class Expectation(Strict):
@@ -289,7 +365,12 @@ class Job(Sweep):
         """Each sweep that runs, with the job's keys filled in."""
         grids: dict[str, Sweep] = {}
         for name, sweep in (self.sweeps or {MAIN_SWEEP: Sweep()}).items():
-            grid = self.model_copy(update={k: getattr(sweep, k) for k in sweep.model_fields_set})
+            own = {key: getattr(sweep, key) for key in sweep.model_fields_set}
+            if own.keys() & {"k", "k_fraction"}:
+                own = {"k": [None], "k_fraction": [None]} | own
+            grid = self.model_copy(update=own)
+            if grid.split.has_folds and "seeds" not in grid.model_fields_set:
+                grid.seeds = SeedRange(count=1)
             grid.models = grid.models[: grid.first_models]
             grids[name] = grid
         return grids

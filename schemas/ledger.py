@@ -41,6 +41,8 @@ class Revision:
     """Its published figures, as JSON."""
     folder: str
     data_dir: str | None = None
+    others: str | None = None
+    """Others' results that its leaderboards take in, as JSON, by the name of their file."""
 
 
 @dataclass(kw_only=True)
@@ -63,6 +65,10 @@ class PlanCell:
     weights: str | None
     checkpoint_sha256: str | None
     parameters: str
+    is_regression: bool | None = None
+    n_folds: int | None = None
+    """Of each repeat, if its split seeds number folds or windows."""
+    is_backtest: bool | None = None
 
 
 @dataclass(kw_only=True)
@@ -101,6 +107,7 @@ class PlanMeasure:
     low: float
     high: float
     title: str
+    targets: list[str]
 
 
 @dataclass(kw_only=True)
@@ -159,6 +166,9 @@ class EstimateRow:
     is_oracle: bool
     analysis_index: int
     position: int
+    parameter: str | None
+    """Such as `method.jitter`, if the analysis varies it or groups by it."""
+    parameter_value: str | None
 
 
 @dataclass(kw_only=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 from tabsweep.schemas.columns import ColumnEach, FloatList, IntegerList, Long
-from tabsweep.schemas.measures import STANDARD_DESCRIPTORS, STANDARD_METRICS
+from tabsweep.schemas.measures import STANDARD_DESCRIPTORS, STORED_METRICS
 
 
 @dataclass(kw_only=True)
@@ -52,22 +52,25 @@ class OutputBlock:
     facts: TaskFacts | None
     """In the first block."""
     context_rows: IntegerList
-    context_labels: IntegerList
+    context_labels: IntegerList | None
     context_groups: IntegerList
     context_features: FloatList | None
     """Row after row, if the context is not just some rows of the dataset."""
     query_rows: IntegerList
-    query_labels: IntegerList
+    query_labels: IntegerList | None
     query_groups: IntegerList
     proba: FloatList
-    """Row after row."""
+    """Row after row. For a number, each row is its mean and then its quantiles."""
+    context_targets: FloatList | None = None
+    query_targets: FloatList | None = None
+    """For a number, these two stand in place of the labels."""
 
 
 @dataclass(kw_only=True)
 class Score:
     task_id: str
     score_key: str
-    metrics: Annotated[dict, ColumnEach(dict.fromkeys(STANDARD_METRICS, float))]
+    metrics: Annotated[dict, ColumnEach(dict.fromkeys(STORED_METRICS, float))]
     flag: str | None = None
     extras: dict[str, float] = field(default_factory=dict)
     """The measures that have no column of their own."""

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+# In a job, such an object goes by this and its own name.
+IN_MEMORY = "python:"
+
 
 @dataclass(frozen=True)
 class ModuleFile:
@@ -24,6 +27,13 @@ class ModuleFile:
         if self.is_namespace:
             return stem
         return f"{stem}/__init__.py" if self.is_package else f"{stem}.py"
+
+
+@dataclass(frozen=True)
+class Pickled:
+    """A component that a program gave as an object, and that no file holds."""
+
+    content: bytes
 
 
 @dataclass(frozen=True)

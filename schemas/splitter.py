@@ -1,6 +1,7 @@
 """What a way of dividing a dataset into training and test rows must provide."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from tabsweep.schemas.result import Floats, Integers
@@ -11,6 +12,9 @@ class Divisible(Protocol):
 
     @property
     def strata(self) -> Integers: ...
+
+    @property
+    def is_regression(self) -> bool: ...
 
     @property
     def split_keys(self) -> Floats | None: ...
@@ -24,8 +28,17 @@ class Sides(NamedTuple):
 
 
 class Splitter(ABC):
-    count: int | None = None
-    """How many splits there are. None if every seed gives another."""
+    is_backtest = False
+
+    @property
+    def indices(self) -> Sequence[int] | None:
+        """Those of its splits. None if every seed gives another."""
+        return None
+
+    @property
+    def n_folds(self) -> int | None:
+        """Of each repeat, if an index is repeat × this + fold."""
+        return None
 
     @property
     @abstractmethod
@@ -38,7 +51,10 @@ class Splitter(ABC):
 
     @abstractmethod
     def training_size(self, dataset: Divisible) -> int | None:
-        """How many rows every split trains on. None if they differ."""
+        """How many rows every split trains on. None if they differ. Raises Skip if it cannot."""
+
+    def first_training_size(self, dataset: Divisible) -> int:
+        return self.training_size(dataset) or len(self.rows(dataset, 0).train)
 
     def overlap(self, sides: Sides) -> float:
         """Splits share rows, so the mean of n of them has the variance (1/n + this) · s².

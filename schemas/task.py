@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from tabsweep.schemas.identity import digest, short_hash
-from tabsweep.schemas.measures import Measure, TargetKind
-from tabsweep.schemas.plugin import PluginFiles
+from tabsweep.schemas.measures import TASK_NAMES, Measure, TargetKind
+from tabsweep.schemas.plugin import Pickled, PluginFiles
 from tabsweep.schemas.splitter import Splitter
 from tabsweep.schemas.weights import Limits, Weights
 
@@ -27,7 +27,7 @@ class Component:
     label: str
     digest: str
     parameters: dict[str, Any] = field(default_factory=dict, compare=False)
-    plugin: PluginFiles | None = field(default=None, compare=False)
+    plugin: PluginFiles | Pickled | None = field(default=None, compare=False)
     needs: frozenset[str] = frozenset()
     """The optional arguments that it asks for, such as `queries` or `device`."""
     targets: tuple[TargetKind, ...] = ("classes",)
@@ -36,6 +36,15 @@ class Component:
     limits: Limits = field(default_factory=Limits)
     measure: Measure | None = None
     """For a metric or a descriptor."""
+    target: TargetKind = "classes"
+    """For a model, the kind that it was resolved for, since each may have its own weights."""
+
+    def mismatch(self, target: TargetKind) -> str | None:
+        """Why it does not apply to this kind of target."""
+        if target in self.targets:
+            return None
+        advice = f'; declare targets=["{target}"] if it can' if self.is_plugin else ""
+        return f"{self.label} does not take {TASK_NAMES[target]} tasks{advice}"
 
     @property
     def is_plugin(self) -> bool:
@@ -54,6 +63,12 @@ class Component:
         return bool(self.needs & {"predict", "score"})
 
 
+def share_of_rows(fraction: float, n_train: int) -> int | None:
+    """As a context size: at least one row, and None for all of them."""
+    rows = max(1, round(fraction * n_train))
+    return rows if rows < n_train else None
+
+
 class TaskSeeds(NamedTuple):
     draw: int
     split: int
@@ -69,6 +84,8 @@ class Scoring:
     metrics: tuple[Component, ...] = ()
     descriptors: tuple[Component, ...] = ()
     revised_metrics: Revised = ()
+    columns: tuple[str, ...] = ()
+    """The dataset's column names, if a plugin can see them."""
 
     @property
     def components(self) -> tuple[Component, ...]:
@@ -85,7 +102,13 @@ class Scoring:
     @cached_property
     def key(self) -> str:
         extras = sorted((part.label, part.digest) for part in self.metrics + self.descriptors)
-        parts = (self.adjustment.digest, self.positive, extras, *self.revised_metrics)
+        parts = (
+            self.adjustment.digest,
+            self.positive,
+            extras,
+            *self.revised_metrics,
+            *self.columns,
+        )
         return digest(PROTOCOL_VERSION, *parts)[:12]
 
 
@@ -100,6 +123,10 @@ class Cell:
     model: Component
     selector: Component
     k: int | None
+    k_fraction: float | None = None
+    """The share of the training rows that k was worked out from."""
+    k_follows_split: bool = False
+    """The splits differ in size, so each task takes that share anew. k is the first split's."""
     beta: float | None = None
     shift: str = "pool"
     perturbation: Component
@@ -108,6 +135,14 @@ class Cell:
     revised_descriptors: Revised = ()
     is_timed: bool = False
     """An analysis compares its times, so its tasks share no pass with others."""
+    columns: str | None = None
+    """The digest of the dataset's column names, if a plugin can see them."""
+
+    def size(self, n_train: int) -> int | None:
+        """How many rows to select from a split with so many."""
+        if self.k_follows_split and self.k_fraction:
+            return share_of_rows(self.k_fraction, n_train)
+        return self.k
 
     @property
     def by_quota(self) -> bool:
@@ -133,6 +168,8 @@ class Cell:
             self.queries,
             *self.revised_descriptors,
             *(["timed"] if self.is_timed else []),
+            *([self.k_fraction] if self.k_follows_split else []),
+            *([self.columns] if self.columns else []),
         )
 
     def task_id(self, draw: int, split: int, model: int) -> str:
@@ -140,7 +177,7 @@ class Cell:
 
     @cached_property
     def held_out(self) -> "Cell":
-        """The companion that predicts this cell's contexts out of fold."""
+        """The companion that predicts training rows which the model was not shown."""
         return replace(self, queries="held-out")
 
 

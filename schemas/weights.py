@@ -4,6 +4,7 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from tabsweep.schemas.errors import InputError, Skip
+from tabsweep.schemas.measures import EVERY_TARGET, TargetKind
 
 MINI_DESCRIPTION = "tabsweep's embedded mini model (not TabPFN's published weights)"
 
@@ -41,6 +42,8 @@ class Weights:
     limits: Limits = Limits()
     is_published: bool = False
     """If so, `tabsweep fetch` keeps a copy in the data directory."""
+    targets: tuple[TargetKind, ...] = EVERY_TARGET
+    """What it was trained to predict, where that can be told."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class WeightsSearch:
     """The job file's."""
     data_dir: Path | None = None
     offline: bool = False
+    target: TargetKind = "classes"
 
 
 class WeightsMissing(InputError):

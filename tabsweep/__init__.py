@@ -17,9 +17,10 @@ if not Path(__file__).with_name("schemas").is_dir():
 from tabsweep.schemas import VERSION
 
 if TYPE_CHECKING:
-    from tabsweep.api import Results, load, run
-    from tabsweep.classifier import ContextClassifier
+    from tabsweep.api import Results, leaderboard, load, run
+    from tabsweep.estimators import ContextClassifier, ContextRegressor
     from tabsweep.schemas.errors import InputError, Skip, TabsweepError
+    from tabsweep.schemas.result import QUANTILES, Predicted
     from tabsweep.schemas.weights import Limits
     from tabsweep.workers.context import Context
     from tabsweep.workers.data import Pool
@@ -36,19 +37,23 @@ if TYPE_CHECKING:
 
 __version__ = VERSION
 __all__ = [
+    "QUANTILES",
     "Context",
     "ContextClassifier",
+    "ContextRegressor",
     "Group",
     "InputError",
     "Limits",
     "Model",
     "Pool",
+    "Predicted",
     "Request",
     "Results",
     "Skip",
     "TabsweepError",
     "adjustment",
     "descriptor",
+    "leaderboard",
     "load",
     "metric",
     "model",
@@ -57,8 +62,9 @@ __all__ = [
     "selector",
 ]
 _MODULES = {
-    "classifier": ["ContextClassifier"],
-    "api": ["Results", "load", "run"],
+    "estimators": ["ContextClassifier", "ContextRegressor"],
+    "schemas.result": ["Predicted", "QUANTILES"],
+    "api": ["Results", "leaderboard", "load", "run"],
     "schemas.errors": ["InputError", "TabsweepError", "Skip"],
     "schemas.weights": ["Limits"],
     "workers.context": ["Context"],

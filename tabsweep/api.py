@@ -1,5 +1,6 @@
 """Runs jobs from Python, and gives their results as DataFrames."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,10 +11,14 @@ import pandas as pd
 from tabsweep.orchestrator import driver
 from tabsweep.orchestrator.datasets.frames import is_frame
 from tabsweep.orchestrator.observer import Observer, Silent
+from tabsweep.orchestrator.planning import in_memory
+from tabsweep.orchestrator.planning.components import COMPONENT_KEYS
 from tabsweep.orchestrator.planning.job_file import JobFile, job_from_tree, load_job
 from tabsweep.orchestrator.preparation import Options
 from tabsweep.orchestrator.store.reader import ask, read
 from tabsweep.paths import DEFAULT_DB, lasting
+from tabsweep.schemas.errors import InputError
+from tabsweep.schemas.plugin import IN_MEMORY
 from tabsweep.terminal import Terminal
 
 
@@ -34,7 +39,8 @@ class Results:
 
     results = _view(
         "results",
-        "ORDER BY job, sweep, dataset, model, method, k, beta, perturbation, adjustment, seed",
+        "ORDER BY job, sweep, dataset, model, method, k, beta, perturbation, adjustment, seed, "
+        "split_seed",
     )
     scores = _view("scores")
     stability = _view("stability")
@@ -73,8 +79,9 @@ def run(
 ) -> Results:
     """Run what is not yet stored. `job` is a job file, or a mapping with the same keys.
 
-    In a mapping, a dataset may be `{"data": DataFrame, "target": COLUMN}`. Bad input raises
-    InputError; tasks that fail are rows of `results`, with their cause.
+    In a mapping, a dataset may be `{"data": DataFrame, "target": COLUMN}`, and a component a
+    function or a scikit-learn estimator. Bad input raises InputError; tasks that fail are
+    rows of `results`, with their cause.
     """
     file = _from_mapping(job, set) if isinstance(job, Mapping) else load_job(Path(job), set)
     observer: Observer = Silent() if quiet else Terminal()
@@ -97,22 +104,46 @@ def run(
     return Results(path, file.job.name)
 
 
+def leaderboard(frame: Any, anchor: Any = None, *, impute: str | None = None) -> pd.DataFrame:
+    """Elo, rank, win rate and improvability, from the columns dataset, fold, method, metric_error.
+
+    `anchor` is the method whose Elo is 1000; without one the mean is. With impute="anchor", its
+    errors stand in for missing ones.
+    """
+    from tabsweep.orchestrator.commands.leaderboard import leaderboard
+
+    return leaderboard(frame, anchor, impute)
+
+
 def _from_mapping(job: Mapping[str, Any], settings: Sequence[str]) -> JobFile:
     frames: dict[str, Any] = {}
+    objects: dict[str, Any] = {}
 
-    def with_frames_named(node: Any) -> Any:
+    def entered(node: Any, name: str, among: dict[str, Any]) -> str:
+        names = (f"{name}{number if number > 1 else ''}" for number in itertools.count(1))
+        return next(one for one in names if among.setdefault(one, node) is node)
+
+    def with_names(node: Any, key: Any = None, is_component: bool = False) -> Any:
         if is_frame(node):
-            name = next((name for name, frame in frames.items() if frame is node), None)
-            name = name or f"dataframe{len(frames) + 1 if frames else ''}"
-            frames[name] = node
-            return name
+            return entered(node, "dataframe", frames)
         if isinstance(node, Mapping):
             return {
-                "path" if key == "data" and is_frame(value) else key: with_frames_named(value)
-                for key, value in node.items()
+                "path" if own == "data" and is_frame(value) else own: with_names(
+                    value, own, own == "name" if is_component else own in COMPONENT_KEYS
+                )
+                for own, value in node.items()
             }
-        return list(map(with_frames_named, node)) if isinstance(node, list | tuple) else node
+        if isinstance(node, list | tuple):
+            return [with_names(item, key, is_component) for item in node]
+        if not in_memory.is_component(node):
+            return node
+        if not is_component:
+            raise InputError(
+                f"{key} cannot be an object such as {in_memory.name_of(node)}. "
+                "Build it inside a function, and give that as the component."
+            )
+        return entered(node, IN_MEMORY + in_memory.name_of(node), objects)
 
-    file = job_from_tree(with_frames_named(job), Path.cwd(), "the job", settings)
-    file.frames = frames
+    file = job_from_tree(with_names(job), Path.cwd(), "the job", settings)
+    file.frames, file.objects = frames, objects
     return file

@@ -27,7 +27,7 @@ BORDERS = torch.linspace(-3.7, 3.7, BUCKETS + 1).sinh()
 
 
 class SmoothHead(torch.nn.Module):
-    """Gives the buckets' logits as a sum of smooth curves, so each target teaches its neighbours."""
+    """The buckets' logits are a sum of smooth curves, so each target teaches its neighbours."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

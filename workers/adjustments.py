@@ -1,12 +1,13 @@
-"""Corrections for label shift: each turns probabilities into new probabilities."""
+"""Corrections of a task's outputs: for label shift, and of a number's quantiles."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from tabsweep.schemas.result import Floats, Integers
+from tabsweep.schemas.measures import EVERY_TARGET, NUMBER
+from tabsweep.schemas.result import QUANTILES, Floats, Predicted, Targets
 from tabsweep.schemas.task import Component
 from tabsweep.workers.registry import adjustment
 
@@ -18,7 +19,8 @@ MIN_WEIGHT = 1e-6
 @dataclass(frozen=True)
 class ContextLabels:
     prior: Floats
-    """The context's class mix. With groups it has a row for each query: its own group's mix."""
+    """The context's class mix. With groups it has a row for each query: its own group's mix.
+    It is empty for a number."""
     flags: list[str] = field(default_factory=list)
     """Remarks that an adjustment appends; they appear in the result's `flag` column."""
 
@@ -28,10 +30,11 @@ class ContextLabels:
 
 
 class HeldOut(NamedTuple):
-    """Out-of-fold predictions for the context's own rows."""
+    """Predictions for training rows that the model was not shown, and their true targets."""
 
-    proba: Floats
-    y: Integers
+    proba: Any
+    """Probabilities, or for a number a Predicted."""
+    y: Targets
 
 
 def estimates_test_mix(adjustment: Component) -> bool:
@@ -57,9 +60,9 @@ def reweight(proba: Floats, source: Floats, target: Floats) -> Floats:
     return np.where(totals > 0, _ratio(weighted, totals), proba)
 
 
-@adjustment("none")
+@adjustment("none", targets=EVERY_TARGET)
 def none(proba: Floats, context: ContextLabels) -> Floats:
-    """Leave the probabilities as they are."""
+    """Leave the predictions as they are."""
     return proba
 
 
@@ -187,3 +190,19 @@ def known_prior(
 def oracle(proba: Floats, context: ContextLabels, test_mix: Floats) -> Floats:
     """Reweight to the true test mix."""
     return reweight(proba, context.prior, test_mix)
+
+
+@adjustment("conformal", targets=NUMBER)
+def conformal(predicted: Predicted, context: ContextLabels, held_out: HeldOut) -> Predicted:
+    """Gives a number's predictions quantiles, or moves their own, to fit held-out errors."""
+    has_own = predicted.quantiles is not None and held_out.proba.quantiles is not None
+
+    def starts(one: Predicted) -> Floats:
+        return np.asarray(one.quantiles) if has_own else one.mean[:, None].repeat(len(QUANTILES), 1)
+
+    errors = held_out.y[:, None] - starts(held_out.proba)
+    # The error of rank level × (n + 1) has that chance of lying above a new row's.
+    moves = np.quantile(errors, QUANTILES, axis=0, method="weibull").diagonal()
+    if len(errors) < len(QUANTILES):
+        context.flags.append(f"under {len(QUANTILES)} held-out rows: intervals are too narrow")
+    return Predicted(predicted.mean, starts(predicted) + moves)

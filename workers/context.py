@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabsweep.schemas.result import Floats, Integers
+from tabsweep.schemas.result import Floats, Integers, Targets
 
 
 @dataclass(frozen=True)
 class Context:
     X: Floats
     """In the dataset's own units. Nominal values are numbered, and missing values are NaN."""
-    y: Integers
+    y: Targets
     rows: Integers | None = None
     """The position in the dataset that each row came from. None if the rows are made up."""
 

@@ -7,24 +7,35 @@ from functools import cached_property
 import numpy as np
 
 from tabsweep.schemas.identity import digest
-from tabsweep.schemas.result import Floats, Integers
-from tabsweep.workers.target import Classes, Target
+from tabsweep.schemas.result import Floats, Integers, Targets
+from tabsweep.workers.target import Classes, Number, Target
 
 
 @dataclass(frozen=True)
 class Dataset:
     X: Floats
     """Nominal values are numbered in sorted text order; missing values are NaN."""
-    y: Integers
+    y: Targets
     levels: tuple[int, ...]
     """How many values each nominal column has; 0 for a numeric one."""
     classes: tuple[str, ...]
+    """Empty if the target is a number."""
     row_ids: Integers
     """Ascending positions in the source, which may have rows that were left out."""
     split_by: str | None = None
-    """`test`, `group` or `time`, if the split is not the random one."""
+    """`test`, `group`, `time` or `official`, if the split is not the random one."""
     split_keys: Floats | None = None
-    """For each row: whether it is a test row, its group, or its time."""
+    """For each row: whether it is a test row, its group, its time, or its part in each split."""
+    columns: tuple[str, ...] = ()
+    """The features' names. They are not in the checksum, since only plugins can see them."""
+    level_names: tuple[tuple[str, ...], ...] = ()
+    """For each feature, its nominal values."""
+    names_count: bool = False
+    """The names are in the checksum after all, since a job has equal data under others."""
+
+    @property
+    def is_regression(self) -> bool:
+        return not self.classes
 
     @cached_property
     def checksum(self) -> str:
@@ -35,11 +46,15 @@ class Dataset:
         if self.n_classes_present < len(self.classes):
             # Stored outputs without this mark count a class with no rows as missing.
             content.update(b"a class has no rows")
+        if self.names_count:
+            content.update(digest(self.columns, self.level_names).encode())
         return content.hexdigest()
 
     @cached_property
     def class_sizes(self) -> Integers:
-        return np.bincount(self.y, minlength=len(self.classes))
+        return np.bincount(
+            self.y[:0].astype(int) if self.is_regression else self.y, minlength=len(self.classes)
+        )
 
     @cached_property
     def n_classes_present(self) -> int:
@@ -48,7 +63,7 @@ class Dataset:
 
     @cached_property
     def target(self) -> Target:
-        return Classes(len(self.classes))
+        return Number() if self.is_regression else Classes(len(self.classes))
 
     @cached_property
     def strata(self) -> Integers:
@@ -61,6 +76,14 @@ class Dataset:
         hashes = np.fromiter(map(hash, rows), np.int64, len(self.y))
         _, first, copies = np.unique(hashes, return_index=True, return_inverse=True)
         return first[copies]
+
+    def encoded_columns(self, one_hot: bool) -> tuple[str, ...]:
+        """The name of each column that selectors see, such as `age` or `city=Oslo`."""
+        return tuple(
+            f"{name}={level}" if level is not None else name
+            for name, levels in zip(self.columns, self.level_names, strict=True)
+            for level in (levels if one_hot and levels else [None])
+        )
 
     def features_of(self, row_ids: Integers) -> Floats:
         return self.X[self.row_ids.searchsorted(row_ids)]
@@ -87,17 +110,31 @@ class Pool:
 
     X: Floats
     y: Integers
+    """Each row's class. For a number, its bin among the quintiles of the training target."""
     n_classes: int
+    targets: Floats | None = None
+    """For a number, each row's own."""
+    row_ids: Integers | None = None
+    """As in the `contexts` view. None if the rows are made up."""
+    times: Floats | None = None
+    """From the dataset's `time` column, if it has one. Dates are days since 1970."""
+    columns: tuple[str, ...] = ()
+    """The name of each column of X."""
 
     def __post_init__(self) -> None:
         # Pools are shared between tasks, so a plugin must not be able to change one.
-        self.X.flags.writeable = self.y.flags.writeable = False
+        for array in (self.X, self.y, self.targets, self.row_ids, self.times):
+            if array is not None:
+                array.flags.writeable = False
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, positions: Integers) -> "Pool":
-        return Pool(self.X[positions], self.y[positions], self.n_classes)
+        optional = (self.targets, self.row_ids, self.times)
+        targets, row_ids, times = (None if one is None else one[positions] for one in optional)
+        X, y = self.X[positions], self.y[positions]
+        return Pool(X, y, self.n_classes, targets, row_ids, times, self.columns)
 
     @cached_property
     def mix(self) -> Floats:

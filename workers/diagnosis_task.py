@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tabsweep.schemas.identity import digest
+from tabsweep.schemas.measures import TargetKind
 from tabsweep.schemas.pending import PENDING_TASK, Assignment
 from tabsweep.schemas.result import Floats, Integers
 from tabsweep.schemas.task import Cell, TaskSeeds
@@ -45,28 +46,32 @@ class Answer(NamedTuple):
     device: str
 
 
-def small_table() -> Dataset:
+def small_table(target: TargetKind) -> Dataset:
     """Its classes overlap, so that probabilities are not all near 0 or 1, where errors hide."""
     rng = np.random.default_rng(0)
     X = rng.normal(size=(100, 4))
-    y = (X[:, 0] + X[:, 1] + rng.normal(size=len(X)) > 0).astype(np.int64)
-    return Dataset(X, y, (0,) * X.shape[1], ("no", "yes"), np.arange(len(y)))
+    signal, levels = X[:, 0] + X[:, 1] + rng.normal(size=len(X)), (0,) * X.shape[1]
+    if target == "number":  # On the scale of a probability, so that one tolerance suits both.
+        return Dataset(X, signal / 4, levels, (), np.arange(len(X)))
+    return Dataset(X, (signal > 0).astype(np.int64), levels, ("no", "yes"), np.arange(len(X)))
 
 
-def _plain_tabpfn(**settings: Any) -> Any:
+def _plain_tabpfn(target: TargetKind, **settings: Any) -> Any:
     import torch
-    from tabpfn import TabPFNClassifier
+    from tabpfn import TabPFNClassifier, TabPFNRegressor
 
-    return TabPFNClassifier(inference_precision=torch.float32, **settings)
-
-
-def _plain_tabicl(**settings: Any) -> Any:
-    from tabicl import TabICLClassifier
-
-    return TabICLClassifier(use_amp=False, allow_auto_download=False, **settings)
+    kind = TabPFNRegressor if target == "number" else TabPFNClassifier
+    return kind(inference_precision=torch.float32, **settings)
 
 
-PLAIN_CLASSIFIERS: dict[str, Callable[..., Any]] = {
+def _plain_tabicl(target: TargetKind, **settings: Any) -> Any:
+    from tabicl import TabICLClassifier, TabICLRegressor
+
+    kind = TabICLRegressor if target == "number" else TabICLClassifier
+    return kind(use_amp=False, allow_auto_download=False, **settings)
+
+
+PLAIN_ESTIMATORS: dict[str, Callable[..., Any]] = {
     "mini": _plain_tabpfn,
     "tabpfn": _plain_tabpfn,
     "tabicl": _plain_tabicl,
@@ -114,7 +119,7 @@ def _tried(trial: Trial, path: str, device: str) -> Finding:
         detail = f"{model.label} loads, but skips the small task"
         return Finding("warning", "task", detail, "Try it on a few of the job's own tasks.")
     ran = f"{model.label} ran on {answers[0].device}"
-    if model.name not in PLAIN_CLASSIFIERS:
+    if model.name not in PLAIN_ESTIMATORS:
         return Finding("ok", "task", ran)
     if model.parameters["precision"] != "float32":
         exact = replace(
@@ -123,26 +128,32 @@ def _tried(trial: Trial, path: str, device: str) -> Finding:
             digest=digest(model.digest, "float32"),
         )
         answers = _answers(replace(trial, cell=replace(trial.cell, model=exact)), path, device)
-    data, expected = small_table(), []
+    data, expected = small_table(model.target), []
     for answer in answers:
         # On the same device: tabpfn's fingerprint feature hashes each preprocessed row, so a
         # difference between devices in the last bit would redraw a whole column.
-        plain = PLAIN_CLASSIFIERS[model.name](
+        plain = PLAIN_ESTIMATORS[model.name](
+            model.target,
             model_path=path,
             device=device,
             n_estimators=model.parameters["n_estimators"],
             random_state=answer.seeds.model,
         )
         plain.fit(data.X[answer.context_rows], data.y[answer.context_rows])
-        expected.append(plain.predict_proba(data.X[answer.query_rows]))
-    return _compared(ran, [answer.proba for answer in answers], expected)
+        queries = data.X[answer.query_rows]
+        expected.append(
+            plain.predict(queries)[:, None] if data.is_regression else plain.predict_proba(queries)
+        )
+    # Of a number, the means.
+    return _compared(ran, [one.proba[:, : expected[0].shape[1]] for one in answers], expected)
 
 
 def _answers(trial: Trial, path: str, device: str) -> list[Answer]:
     """Through a batch, as in a run. Raises the cause of any failure."""
     if device == "cuda":
         gc.collect()  # The model that was tried before may still hold the GPU's memory.
-    runner = Runner(lambda _: small_table(), device, trial.timeout_s, lambda _: nullcontext(path))
+    data = small_table(trial.cell.model.target)
+    runner = Runner(lambda _: data, device, trial.timeout_s, lambda _: nullcontext(path))
     runner.load(trial.cell.model)
     tasks = np.array([(0, *seeds) for seeds in SEEDS], PENDING_TASK)
     result = runner.run({0: Assignment(trial.cell, ())}, tasks, {})
@@ -166,7 +177,7 @@ def _compared(ran: str, ours: list[Floats], expected: list[Floats]) -> Finding:
     spread = np.ptp(expected, axis=1).min()
     tolerance = np.clip(SHARE_OF_SPREAD * spread, FLOAT32_ROUNDING, LARGEST_GAP)
     detail = (
-        f"{ran}; in float32 it is {gap:.0e} from the package's plain classifier "
+        f"{ran}; in float32 it is {gap:.0e} from the package's plain estimator "
         f"({tolerance:.0e} is allowed)"
     )
     if not gap <= tolerance:

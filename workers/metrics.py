@@ -1,13 +1,13 @@
-"""Metrics. The standard ten equal scikit-learn's, without its millisecond for each call."""
+"""Metrics. The standard ones equal scikit-learn's, without its millisecond for each call."""
 
 from functools import cache
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
-from tabsweep.schemas.measures import STANDARD_METRICS
-from tabsweep.schemas.result import Floats, Integers
+from tabsweep.schemas.measures import STORED_METRICS, TargetKind
+from tabsweep.schemas.result import QUANTILES, Floats, Integers, Predicted
 from tabsweep.workers.adjustments import ContextLabels
 from tabsweep.workers.data import class_mix
 from tabsweep.workers.registry import metric
@@ -55,7 +55,31 @@ def _calibration_error(bins: Integers, confidence: Floats, correct: Floats) -> f
     return np.abs(np.bincount(bins, weights=confidence - correct)).sum() / len(bins)
 
 
-def standard_metrics(y: Integers, proba: Floats, positive: int) -> dict[str, float]:
+def standard_metrics(y: Any, answer: Floats | Predicted, positive: int) -> dict[str, float]:
+    if isinstance(answer, Predicted):
+        return _of_a_number(y, answer)
+    return _of_classes(y, answer, positive)
+
+
+def _of_a_number(y: Floats, predicted: Predicted) -> dict[str, float]:
+    errors = y - predicted.mean
+    squared = np.mean(errors**2)
+    found = {
+        "rmse": np.sqrt(squared),
+        "mae": np.abs(errors).mean(),
+        "r2": 1 - squared / y.var() if np.ptp(y) > 0 else np.nan,
+    }
+    if (quantiles := predicted.quantiles) is None:
+        return found | dict.fromkeys(("crps", "coverage", "interval_width"), np.nan)
+    gaps, low, high = y[:, None] - quantiles, quantiles[:, 0], quantiles[:, -1]
+    return found | {
+        "crps": 2 * np.maximum(QUANTILES * gaps, (QUANTILES - 1) * gaps).mean(),
+        "coverage": ((low <= y) & (y <= high)).mean(),
+        "interval_width": (high - low).mean(),
+    }
+
+
+def _of_classes(y: Integers, proba: Floats, positive: int) -> dict[str, float]:
     rows, classes = proba.shape
     bins, confidence, correct = _calibration_sums(y, proba)
     actual = np.bincount(y, minlength=classes)
@@ -89,19 +113,19 @@ def ece(
     return _calibration_error(*_calibration_sums(y, proba, bins))
 
 
-def _register_standard(name: str) -> None:
+def _register_standard(name: str, targets: tuple[TargetKind, ...]) -> None:
     """So that a job can list it under another label. Its own column comes from the batch above."""
 
-    def alone(y: Integers, proba: Floats, positive: int) -> float:
+    def alone(y: Any, proba: Any, positive: int) -> float:
         """As scikit-learn computes it."""
         return standard_metrics(y, proba, positive)[name]
 
-    metric(name)(alone)
+    metric(name, targets=targets)(alone)
 
 
-for _name in STANDARD_METRICS:
+for _name, _measure in STORED_METRICS.items():
     if _name != "ece":
-        _register_standard(_name)
+        _register_standard(_name, _measure.targets)
 
 
 @metric("class_recall", better="higher", range=(0, 1))

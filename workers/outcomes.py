@@ -51,6 +51,7 @@ def _blocks(task_id: str, prediction: Prediction, facts: TaskFacts) -> Iterator[
     context_step = max(1, BLOCK_NUMBERS // (2 + (0 if features is None else features.shape[1])))
     query_step = max(1, BLOCK_NUMBERS // n_outputs)
     last = max((len(prediction.context_rows) - 1) // context_step, (n_queries - 1) // query_step)
+    is_number = prediction.query_labels.dtype.kind == "f"
     for block in range(last + 1):
         context = slice(block * context_step, (block + 1) * context_step)
         queries = slice(block * query_step, (block + 1) * query_step)
@@ -61,11 +62,13 @@ def _blocks(task_id: str, prediction: Prediction, facts: TaskFacts) -> Iterator[
             context_start=context.start,
             facts=None if block else facts,
             context_rows=prediction.context_rows[context],
-            context_labels=prediction.context_labels[context],
+            context_labels=None if is_number else prediction.context_labels[context],
+            context_targets=prediction.context_labels[context] if is_number else None,
             context_groups=prediction.context_groups[context],
             context_features=None if features is None else features[context].ravel(),
             query_rows=prediction.query_rows[queries],
-            query_labels=prediction.query_labels[queries],
+            query_labels=None if is_number else prediction.query_labels[queries],
+            query_targets=prediction.query_labels[queries] if is_number else None,
             query_groups=prediction.query_groups[queries],
             proba=prediction.proba[queries].ravel(),
         )

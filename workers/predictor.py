@@ -1,4 +1,4 @@
-"""Turns contexts and queries into requests for a model, and its answers into probabilities."""
+"""Turns contexts and queries into requests for a model, and its answers into outputs."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -48,7 +48,9 @@ class Predictor:
         self, context: Context, queries: Floats, into: Floats, rows: Any = slice(None)
     ) -> Iterator[Question]:
         """What the model must answer to fill these rows of `into`."""
-        if (foregone := self.target.foregone_answer(context.y)) is not None:
+        if (
+            foregone := self.target.foregone_answer(context.y, self.model.gives_quantiles)
+        ) is not None:
             into[rows] = foregone
             return
         if (most := self.component.limits.rows) and len(context) > most:
@@ -65,6 +67,7 @@ class Predictor:
                 row_ids=context.origins.copy(),
                 seed=self.seed,
                 resolved=self.resolved,
+                target=self.target.kind,
             )
             with blamed_on(self.component):
                 return self.model.prepare(request)

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import math
+import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -11,8 +12,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tabsweep.schemas.errors import InputError, unknown
-from tabsweep.schemas.measures import Better, TargetKind
-from tabsweep.schemas.plugin import PluginFiles
+from tabsweep.schemas.measures import EVERY_TARGET, Better, TargetKind
+from tabsweep.schemas.plugin import Pickled, PluginFiles
 from tabsweep.schemas.task import Component
 from tabsweep.schemas.weights import Limits, Weights, WeightsSearch
 from tabsweep.workers.parameters import checked_parameters, settable
@@ -29,6 +30,8 @@ class Kind(NamedTuple):
     """The arguments that every component of the kind is given."""
     offers: tuple[str, ...] = ()
     """What a component gets by naming it in its signature."""
+    targets: tuple[TargetKind, ...] = EVERY_TARGET
+    """What it takes, unless it says."""
 
 
 KINDS = {
@@ -37,13 +40,17 @@ KINDS = {
         ("pool", "k", "rng"),
         ("seed", "queries", "predict", "score", "pool_rows"),
     ),
-    "perturbation": Kind("tabsweep.workers.perturbations", ("rows", "rng"), ("context",)),
-    "adjustment": Kind(
-        "tabsweep.workers.adjustments", ("proba", "context"), ("held_out", "test_mix")
+    "perturbation": Kind(
+        "tabsweep.workers.perturbations", ("rows", "rng"), ("context", "training_pool")
     ),
-    "metric": Kind("tabsweep.workers.metrics", ("y", "proba"), ("context", "positive")),
+    "adjustment": Kind(
+        "tabsweep.workers.adjustments", ("proba", "context"), ("held_out", "test_mix"), ("classes",)
+    ),
+    "metric": Kind(
+        "tabsweep.workers.metrics", ("y", "proba"), ("context", "positive"), ("classes",)
+    ),
     "descriptor": Kind("tabsweep.workers.descriptors", ("context", "train")),
-    "model": Kind("tabsweep.workers.models", (), ("weights", "device")),
+    "model": Kind("tabsweep.workers.models", (), ("weights", "device", "target_kind")),
 }
 
 
@@ -57,8 +64,8 @@ class Traits:
     """Distributions whose versions are part of its identity."""
     extra: str | None = None
     """The extra of our package that installs them."""
-    targets: Sequence[TargetKind] = ("classes",)
-    """On a dataset with another kind of target, its tasks are skipped."""
+    targets: Sequence[TargetKind] | None = None
+    """On a dataset with another kind of target, it is skipped."""
     weights: str | Path | FindWeights | None = None
     """Of a model: a file beside its source, or a function that finds one."""
     limits: Limits = field(default_factory=Limits)
@@ -70,6 +77,8 @@ class Traits:
     def __post_init__(self) -> None:
         if self.better not in (None, "higher", "lower"):
             raise ValueError(f"better must be 'higher' or 'lower', not {self.better!r}")
+        if self.targets is not None and not set(self.targets) <= set(EVERY_TARGET):
+            raise ValueError(f'targets must list "classes", "number" or both, not {self.targets!r}')
 
 
 @dataclass(frozen=True)
@@ -82,6 +91,10 @@ class Entry:
     @property
     def traits(self) -> Traits:
         return getattr(self.function, "tabsweep_traits", None) or Traits()
+
+    @property
+    def targets(self) -> tuple[TargetKind, ...]:
+        return tuple(self.traits.targets or KINDS[self.kind].targets)
 
     @property
     def offers(self) -> list[str]:
@@ -138,8 +151,10 @@ def installed(kind: str) -> dict[str, str]:
     return {point.name: point.value for point in entry_points(group=group)}
 
 
-def find(kind: str, name: str, plugin: PluginFiles | None = None) -> Entry:
+def find(kind: str, name: str, plugin: PluginFiles | Pickled | None = None) -> Entry:
     """For a plugin, this runs the code of its module."""
+    if isinstance(plugin, Pickled):
+        return Entry(kind, pickle.loads(plugin.content))
     if ":" in name:
         return Entry(kind, import_target(name, plugin))
     if name not in built_ins(kind):
@@ -167,7 +182,7 @@ def forget_plugins() -> None:
 
 def call(component: Component, *arguments: Any, offers: Offers | None = None) -> Any:
     """Call a component, making only the offers that it asks for."""
-    plugin = component.plugin
+    plugin = component.plugin if isinstance(component.plugin, PluginFiles) else None
     # A copy in another folder has the same digest, but its own `__file__`.
     key = (component.kind, component.digest, plugin.modules[plugin.entry].path if plugin else None)
     if key not in _bound:

@@ -1,4 +1,4 @@
-"""Adjusts a task's probabilities and measures them. It never calls a model."""
+"""Adjusts a task's outputs and measures them. It never calls a model."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -13,16 +13,19 @@ from tabsweep.workers import registry
 from tabsweep.workers.adjustments import ContextLabels, HeldOut
 from tabsweep.workers.context import Context
 from tabsweep.workers.data import class_mix
-from tabsweep.workers.failures import ComponentError, TimeLimit, blamed_on, checked_probabilities
+from tabsweep.workers.failures import ComponentError, TimeLimit, blamed_on
 from tabsweep.workers.metrics import standard_metrics
 from tabsweep.workers.outcomes import Outcomes
 from tabsweep.workers.split import Split
+from tabsweep.workers.target import Target, target_of
 
 CONSTANT = "constant prediction"
 
 
-def context_labels(prediction: Prediction) -> ContextLabels:
-    classes, labels = prediction.proba.shape[1], prediction.context_labels
+def context_labels(prediction: Prediction, target: Target) -> ContextLabels:
+    if target.kind == "number":
+        return ContextLabels(np.empty(0))
+    classes, labels = target.n_outputs, prediction.context_labels
     groups = prediction.context_groups[-1] + 1
     if groups == 1:
         return ContextLabels(class_mix(labels, classes))
@@ -34,20 +37,24 @@ def context_labels(prediction: Prediction) -> ContextLabels:
 
 def adjusted(
     adjustment: Component,
-    prediction: Prediction,
+    target: Target,
+    outputs: Floats,
     context: ContextLabels,
     held_out: HeldOut | None,
+    test_labels: Integers | None = None,
 ) -> Floats:
-    proba = prediction.proba
+    """`held_out` has its outputs as they are stored. Only an oracle needs the test labels."""
     if adjustment.name == "none":
-        return proba
-    offers = {
-        "held_out": lambda: held_out and HeldOut(held_out.proba.copy(), held_out.y.copy()),
-        "test_mix": lambda: class_mix(prediction.query_labels, proba.shape[1]),
+        return outputs
+    offers: registry.Offers = {
+        "held_out": lambda: (
+            held_out and HeldOut(target.presented(held_out.proba.copy()), held_out.y.copy())
+        ),
+        "test_mix": lambda: class_mix(np.asarray(test_labels), target.n_outputs),
     }
     with blamed_on(adjustment):
-        answer = registry.call(adjustment, proba.copy(), context, offers=offers)
-        return checked_probabilities(answer, proba.shape)
+        answer = registry.call(adjustment, target.presented(outputs.copy()), context, offers=offers)
+        return target.checked_outputs(answer, len(outputs))
 
 
 def _named_values(name: str, value: Any) -> Iterator[tuple[str, float]]:
@@ -76,11 +83,10 @@ def _extra_descriptors(
     starts = np.flatnonzero(np.diff(prediction.context_groups)) + 1
 
     def context_of(rows: Integers) -> Context:
-        if prediction.context_features is None:
-            features = split.dataset.features_of(prediction.context_rows[rows])
-        else:
-            features = prediction.context_features[rows]
-        return Context(features, prediction.context_labels[rows])
+        ids, features = prediction.context_rows[rows], prediction.context_features
+        sources = None if ids.min() < 0 else split.dataset.row_ids.searchsorted(ids)
+        X = split.dataset.X[sources] if features is None else features[rows]
+        return Context(X, prediction.context_labels[rows], sources)
 
     groups = np.split(np.arange(len(prediction.context_rows)), starts)
     described: dict[str, float] = {}
@@ -99,19 +105,21 @@ def _score(task_id: str, scoring: Scoring, output: StoredOutput, extras: dict[st
         if not isinstance(output.held_out, Prediction):
             raise ComponentError(f"no held-out predictions: {output.held_out}")
         held_out = HeldOut(output.held_out.proba, output.held_out.query_labels)
-    context = context_labels(prediction)
-    y, proba = prediction.query_labels, adjusted(scoring.adjustment, prediction, context, held_out)
+    y, target = prediction.query_labels, target_of(prediction.query_labels, prediction.proba)
+    context = context_labels(prediction, target)
+    outputs = adjusted(scoring.adjustment, target, prediction.proba, context, held_out, y)
     offers = {"context": lambda: context, "positive": lambda: scoring.positive}
     for metric in scoring.metrics:
         with blamed_on(metric):
-            value = registry.call(metric, y.copy(), proba.copy(), offers=offers)
+            value = registry.call(metric, y.copy(), target.presented(outputs.copy()), offers=offers)
             extras.update(_named_values(metric.label, value))
-    if len(proba) > 1 and (proba == proba[0]).all():
+    points = outputs[:, 0] if target.kind == "number" else outputs
+    if len(points) > 1 and (points == points[0]).all():
         context.flags.append(CONSTANT)
     return Score(
         task_id=task_id,
         score_key=scoring.key,
-        metrics=standard_metrics(y, proba, scoring.positive),
+        metrics=standard_metrics(y, target.presented(outputs), scoring.positive),
         flag="; ".join(context.flags) or None,
         extras={name: value for name, value in extras.items() if not np.isnan(value)},
     )

@@ -39,17 +39,21 @@ class Selection:
     split: Split
     seed: int
     predict: Predict
+    is_rehearsal: bool = False
+    """Its split is a part of the task's training rows, and may hold fewer than k."""
 
     def contexts(self) -> Iterator[Selected]:
         """One at a time, since retrieval can make a context for every test row."""
         cell, split = self.cell, self.split
-        check_size(cell.k, len(split.train))
+        k = cell.size(len(split.train))
+        if not self.is_rehearsal:
+            check_size(k, len(split.train))
         if cell.beta is None:
-            groups = self._select(None, cell.k)
+            groups = self._select(None, k)
         elif cell.by_quota:
             groups = self._select_by_quota(cell.beta)
         else:
-            groups = self._select(shifted_pool(split.train, cell.beta, self.seed), cell.k)
+            groups = self._select(shifted_pool(split.train, cell.beta, self.seed), k)
         perturbs = cell.perturbation.name != "none"
         rng = np.random.default_rng([self.seed, 1]) if perturbs else None
         for chosen, queries in groups:
@@ -64,7 +68,10 @@ class Selection:
         # A made-up context has no positions in the split, so its own stand in for them.
         made = chosen if isinstance(chosen, Context) else None
         rows = chosen if made is None else np.arange(len(made))
-        offers = {"context": lambda: made or self.split.context_of(rows)}
+        offers: registry.Offers = {
+            "context": lambda: made or self.split.context_of(rows),
+            "training_pool": lambda: self.split.train,
+        }
         with blamed_on(perturbation):
             answer = registry.call(perturbation, rows, rng, offers=offers)
             if isinstance(answer, Context):
@@ -86,12 +93,14 @@ class Selection:
             return chosen if isinstance(chosen, Context) else split.context_of(positions[chosen])
 
         def test_score(chosen: Any) -> float:
-            proba = self.predict(context_of(chosen), dataset.X[split.sides.test])
-            metrics = standard_metrics(dataset.y[split.sides.test], proba, 1)
-            return metrics[dataset.target.default_metric]
+            outputs = self.predict(context_of(chosen), dataset.X[split.sides.test])
+            metrics = standard_metrics(
+                dataset.y[split.sides.test], dataset.target.presented(outputs), 1
+            )
+            return -metrics["rmse"] if dataset.is_regression else metrics["roc_auc"]
 
-        def predict(chosen: Any, others: Integers) -> Floats:
-            return self.predict(context_of(chosen), context_of(others).X)
+        def predict(chosen: Any, others: Integers) -> Any:
+            return dataset.target.presented(self.predict(context_of(chosen), context_of(others).X))
 
         offers: registry.Offers = {
             "seed": lambda: self.seed,
@@ -156,7 +165,7 @@ class Selection:
         if self.cell.selector.consults_model:
             raise Skip(f"{label} consults the model, so cannot select within one class")
         rng = np.random.default_rng(self.seed)
-        quotas = class_quotas(train, beta, self.cell.k or len(train))
+        quotas = class_quotas(train, beta, self.cell.size(len(train)) or len(train))
         by_class = []
         for members, quota in zip(train.by_class, quotas, strict=True):
             if quota > len(members):

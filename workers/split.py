@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tabsweep.schemas.result import Floats, Integers
+from tabsweep.schemas.result import Floats, Integers, Targets
 from tabsweep.schemas.splitter import Sides
 from tabsweep.workers.context import Context
 from tabsweep.workers.data import Dataset, Pool
@@ -19,7 +19,22 @@ class Split:
         ordinal = preprocessing == "ordinal"
         levels = (0,) * len(dataset.levels) if ordinal else dataset.levels
         self.encoder = Encoder(dataset.X[sides.train], levels, impute_mean=not ordinal)
-        self.train = Pool(self.encoder.fitted_rows, dataset.y[sides.train], len(dataset.classes))
+        self._columns = dataset.encoded_columns(one_hot=not ordinal)
+        self._training_y = dataset.y[sides.train]
+        self.train = self._pool(self.encoder.fitted_rows, self._training_y, sides.train)
+
+    def _pool(self, X: Floats, y: Targets, rows: Integers | None) -> Pool:
+        dataset, target = self.dataset, self.dataset.target
+        times = dataset.split_keys if dataset.split_by == "time" else None
+        return Pool(
+            X,
+            target.strata(y, self._training_y).copy(),
+            target.n_strata,
+            targets=y.copy() if dataset.is_regression else None,
+            row_ids=None if rows is None else dataset.row_ids[rows],
+            times=None if rows is None or times is None else times[rows],
+            columns=self._columns,
+        )
 
     @cached_property
     def queries(self) -> Floats:
@@ -43,7 +58,7 @@ class Split:
 
     def pool_of(self, context: Context) -> Pool:
         """A context as descriptors see it."""
-        return Pool(self.encoder.standardised(context.X), context.y, self.train.n_classes)
+        return self._pool(self.encoder.standardised(context.X), context.y, context.rows)
 
     def model_features(self, X: Floats) -> Floats:
         return self.encoder.imputed(X) if self.preprocessing == "onehot" else X

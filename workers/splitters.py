@@ -1,4 +1,4 @@
-"""The ways to divide a dataset into training and test rows."""
+"""The ways to hold out one part of a dataset for testing. `folds` has those that make several."""
 
 import math
 from dataclasses import dataclass
@@ -21,16 +21,22 @@ class Holdout(Splitter):
         return self.test_size
 
     def training_size(self, dataset: Divisible) -> int | None:
-        return len(self.rows(dataset, 0).train) if self.count == 1 else None
+        return len(self.rows(dataset, 0).train) if self.indices else None
 
 
 class Stratified(Holdout):
-    """scikit-learn's stratified train_test_split. A class of one row goes to training."""
+    """scikit-learn's stratified train_test_split. A class of one row goes to training.
+
+    For a number it is not stratified.
+    """
 
     def rows(self, dataset: Divisible, index: int) -> Sides:
-        from sklearn.model_selection import StratifiedShuffleSplit
+        from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 
         strata = dataset.strata
+        if dataset.is_regression:
+            plain = ShuffleSplit(1, test_size=self.test_size, random_state=reseeded(index))
+            return Sides(*next(plain.split(strata)))
         alone = np.bincount(strata)[strata] == 1
         rows = np.flatnonzero(~alone)
         # What train_test_split(stratify=y) calls, without its checks on every task.
@@ -39,13 +45,12 @@ class Stratified(Holdout):
         return Sides(np.concatenate([rows[train], np.flatnonzero(alone)]), rows[test])
 
     def training_size(self, dataset: Divisible) -> int:
-        sizes = np.bincount(dataset.strata)
+        sizes = np.bincount(dataset.strata * (not dataset.is_regression))
         sizes = sizes[sizes > 1]
         n_test = math.ceil(self.test_size * sizes.sum())
         if min(n_test, sizes.sum() - n_test) < max(1, len(sizes)):
-            raise Skip(
-                f"test_size {self.test_size} leaves one side of the split fewer rows than classes"
-            )
+            few = "no rows" if dataset.is_regression else "fewer rows than classes"
+            raise Skip(f"test_size {self.test_size} leaves one side of the split {few}")
         return len(dataset.strata) - n_test
 
 
@@ -58,7 +63,7 @@ class WholeGroups(Holdout):
 
 
 class LatestRows(Holdout):
-    count = 1
+    indices = (0,)
 
     def rows(self, dataset: Divisible, index: int) -> Sides:
         times = np.asarray(dataset.split_keys)
@@ -67,7 +72,7 @@ class LatestRows(Holdout):
 
 
 class TestFile(Holdout):
-    count = 1
+    indices = (0,)
 
     def rows(self, dataset: Divisible, index: int) -> Sides:
         return _sides(np.asarray(dataset.split_keys) > 0, "test")

@@ -1,4 +1,4 @@
-"""One task, from its split to its probabilities."""
+"""One task, from its split to its outputs."""
 
 import hashlib
 import json
@@ -10,9 +10,9 @@ import numpy as np
 
 from tabsweep.schemas.measures import STANDARD_DESCRIPTORS
 from tabsweep.schemas.outcomes import TaskFacts
-from tabsweep.schemas.result import Floats, Integers, Prediction
+from tabsweep.schemas.result import Floats, Integers, Prediction, Targets
 from tabsweep.schemas.task import Cell, TaskSeeds
-from tabsweep.workers import descriptors
+from tabsweep.workers import calibration, descriptors
 from tabsweep.workers.models.base import Model
 from tabsweep.workers.predictor import Predictor, Question
 from tabsweep.workers.scoring import mean_over_groups
@@ -25,7 +25,7 @@ _DESCRIPTORS = [getattr(descriptors, name) for name in STANDARD_DESCRIPTORS]
 
 class _Rows(NamedTuple):
     ids: Integers
-    labels: Integers
+    labels: Targets
 
 
 class _Group(NamedTuple):
@@ -46,8 +46,14 @@ class Task:
     """Answer all of `questions`, then read `prediction` and `facts`."""
 
     def __init__(self, cell: Cell, seeds: TaskSeeds, split: Split, model: Model) -> None:
-        self.cell, self.seeds, self.split = cell, seeds, split
         dataset = split.dataset
+        self._is_rehearsal = cell.queries == "held-out" and calibration.needs_unseen_rows(
+            cell, dataset
+        )
+        if self._is_rehearsal:
+            split = calibration.with_rows_kept_back(split, seeds.draw)
+        self.cell, self.seeds, self.split = cell, seeds, split
+        self._mode = "test" if self._is_rehearsal else cell.queries
         self.predictor = Predictor(
             cell.model, model, dataset.target, split.model_levels, seeds.model, split.model_features
         )
@@ -56,9 +62,10 @@ class Task:
         self._fingerprint = hashlib.blake2b(dataset.checksum.encode(), digest_size=8)
 
     def questions(self) -> Iterator[Question]:
-        dataset, predictor, mode = self.split.dataset, self.predictor, self.cell.queries
+        dataset, predictor, mode = self.split.dataset, self.predictor, self._mode
         started = time.perf_counter()
-        for selected in Selection(self.cell, self.split, self.seeds.draw, predictor).contexts():
+        selection = Selection(self.cell, self.split, self.seeds.draw, predictor, self._is_rehearsal)
+        for selected in selection.contexts():
             describing = time.perf_counter()
             self.select_s += describing - started
             group = self._described(selected)
@@ -80,13 +87,17 @@ class Task:
         self._fingerprint.update(origins.tobytes() + b"|")
         if selected.positions is None:
             self._fingerprint.update(context.X.tobytes() + context.y.tobytes())
-            pool, features = split.pool_of(context), context.X
+            pool = split.pool_of(context)
+            is_unchanged = context.rows is not None and np.array_equal(
+                context.X, dataset.X[context.rows], equal_nan=True
+            )
+            features = None if is_unchanged else context.X
         else:
             pool, features = split.train.take(selected.positions), None
         made_up = context.rows is None
         ids = np.full(len(context), MADE_UP) if made_up else dataset.row_ids[context.rows]
         own = queries = _Rows(ids, context.y)
-        if self.cell.queries == "test":
+        if self._mode == "test":
             rows = split.sides.test[selected.queries]
             queries = _Rows(dataset.row_ids[rows], dataset.y[rows])
         return _Group(
@@ -100,7 +111,7 @@ class Task:
         )
 
     def prediction(self) -> Prediction:
-        def joined(parts: list[_Rows]) -> tuple[Integers, Integers, Integers]:
+        def joined(parts: list[_Rows]) -> tuple[Integers, Targets, Integers]:
             if len(parts) == 1:
                 return *parts[0], np.zeros(len(parts[0].ids), dtype=np.int64)
             ids, labels = map(np.concatenate, zip(*parts, strict=True))

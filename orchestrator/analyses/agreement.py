@@ -44,7 +44,7 @@ def show(exhibit: Exhibit) -> None:
     show_levels(exhibit, title, "share of test rows, or distance")
 
 
-@analysis("agreement", show)
+@analysis("agreement", show, targets=("classes",))
 def agreement(evidence: Evidence) -> Iterator[Estimate]:
     """For pairs of contexts on one split: how often they predict the same label, unadjusted,
     and the total variation between their probabilities."""

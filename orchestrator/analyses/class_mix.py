@@ -27,6 +27,7 @@ ONE_CLASS = "one-class contexts"
     "class-mix",
     partial(show_levels, title="The context's class mix", quantity="share"),
     needs=("context_mix",),
+    targets=("classes",),
 )
 def class_mix(evidence: Evidence) -> Iterator[Estimate]:
     """The context's share of each dataset's majority and minority class, and its `class_tv`."""

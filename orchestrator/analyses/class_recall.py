@@ -31,7 +31,7 @@ def show(exhibit: Exhibit) -> None:
     exhibit.table("Recall of every class", "each", ".3f")
 
 
-@analysis("class-recall", show, needs=("class_recall",))
+@analysis("class-recall", show, needs=("class_recall",), targets=("classes",))
 def class_recall(evidence: Evidence) -> Iterator[Estimate]:
     """The recall of each dataset's majority and minority class, and of every class."""
     evidence = with_extreme_classes(evidence, "class_recall")

@@ -31,6 +31,7 @@ from tabsweep.orchestrator.exhibits.canvas import (
     Plot,
     column,
     errors,
+    plain_log_axis,
 )
 from tabsweep.orchestrator.exhibits.common import show_differences
 from tabsweep.orchestrator.exhibits.exhibit import Exhibit
@@ -42,7 +43,9 @@ TIME = "select_s"
 def show(exhibit: Exhibit) -> None:
     seconds = exhibit.table("Selection time, in seconds", "seconds", ".2g")
     exhibit.table("Selection time against the baseline's, as a power of ten", "log10-ratio", "+.1f")
-    exhibit.draw(_gain_against_time(exhibit.rows(), seconds, exhibit.metric))
+    exhibit.draw(
+        _gain_against_time(exhibit.rows(), seconds, f"{exhibit.difference} {exhibit.metric}")
+    )
     show_differences(exhibit)
 
 
@@ -74,9 +77,7 @@ def cost(
         yield pair.estimate(pair.comparison.find(difference_over_datasets), "log10-ratio")
 
 
-def _gain_against_time(gains: list[Row], seconds: list[Row], metric: str) -> Plot | None:
-    from matplotlib.ticker import FuncFormatter, NullFormatter
-
+def _gain_against_time(gains: list[Row], seconds: list[Row], quantity: str) -> Plot | None:
     seconds = [row for row in seconds if row["estimate"]]
     if not (gains and seconds):
         return None
@@ -92,9 +93,8 @@ def _gain_against_time(gains: list[Row], seconds: list[Row], metric: str) -> Plo
             [row["estimate"]], column(gain, "estimate"), errors(gain), ms=6, **canvas.look(name)
         )
     axes.axhline(0, **GUIDE)
-    axes.set(xscale="log", xlabel="selection time (s)", ylabel=f"gain in {metric}")
-    plain = FuncFormatter(lambda value, _: f"{value:g}")
-    axes.xaxis.set(major_formatter=plain, minor_formatter=NullFormatter())
+    axes.set(xscale="log", xlabel="selection time (s)", ylabel=quantity)
+    plain_log_axis(axes)
     return canvas.plot(
-        f"Gain over {gains[0]['baseline']}, with 95% intervals, against the time to select."
+        f"Each level against {gains[0]['baseline']}, with 95% intervals, by the time to select."
     )

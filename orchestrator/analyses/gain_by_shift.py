@@ -63,7 +63,7 @@ def show(exhibit: Exhibit) -> None:
         exhibit.draw(_scatter(gains, exhibit.rows(f"point-{when}"), when, exhibit.metric))
 
 
-@analysis("gain-by-shift", show, needs=(SHIFT,))
+@analysis("gain-by-shift", show, needs=(SHIFT,), targets=("classes",))
 def gain_by_shift(
     evidence: Evidence,
     vary: AxisName = "adjustment",
@@ -72,6 +72,7 @@ def gain_by_shift(
 ) -> Iterator[Estimate]:
     """Gain against the KL divergence of context from test labels, after and before the shift."""
     by = other_axes("dataset", "beta", vary)
+    evidence = evidence.logged(metric) if evidence.has_units(metric) else evidence
     for pair in against_baseline(evidence, [vary], [baseline], metric, by):
         points, keys, term = _points(pair.comparison), pair.keys, str(pair.keys[vary])
         row = partial(Estimate, metric=metric, baseline=pair.baseline)

@@ -1,7 +1,6 @@
 """Each level's mean over all datasets."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from tabsweep.orchestrator.analyses.registry import analysis
 from tabsweep.orchestrator.comparison.estimate import Estimate
@@ -14,17 +13,27 @@ from tabsweep.orchestrator.comparison.parameters import (
     DEFAULT_METRIC,
     AxisNames,
     By,
+    Terms,
     as_list,
 )
 from tabsweep.orchestrator.exhibits.common import show_levels
+from tabsweep.orchestrator.exhibits.exhibit import Exhibit
 
 
-@analysis("mean", partial(show_levels, title="Mean over datasets", quantity="mean"))
+def show(exhibit: Exhibit) -> None:
+    names = ", ".join(map(exhibit.title_of, exhibit.parameters["metrics"]))
+    show_levels(exhibit, f"Mean {names} over datasets", f"mean {names}")
+
+
+@analysis("mean", show)
 def mean(
-    evidence: Evidence, vary: AxisNames = "method", metrics: list[str] | None = None, by: By = None
+    evidence: Evidence,
+    vary: AxisNames = "method",
+    metrics: Terms = [DEFAULT_METRIC],  # noqa: B006
+    by: By = None,
 ) -> Iterator[Estimate]:
     """Each level's mean over datasets, on the cells and seeds that all levels finished."""
-    for metric in metrics or [DEFAULT_METRIC]:
+    for metric in metrics:
         for lineup in side_by_side(evidence, as_list(vary), metric, by):
             for index, level in enumerate(lineup.levels):
                 yield lineup.estimate(level, mean_over_datasets(lineup.comparison, index))

@@ -66,8 +66,9 @@ def ranks(
 
 def _ranked(measure: Measure, sample: Sample) -> Floats:
     # Rounded, so that float noise does not break ties.
-    means = pd.DataFrame(sample.dataset_means().round(12))
-    return means.rank(axis=1, ascending=measure.better == "lower").to_numpy()
+    errors = measure.error(sample.dataset_means())
+    sizes = np.abs(errors).max(axis=1, keepdims=True, initial=1e-300) if measure.has_units else 1
+    return pd.DataFrame((errors / sizes).round(12)).rank(axis=1).to_numpy()
 
 
 def _average_rank(measure: Measure, level: int, sample: Sample) -> Finding:

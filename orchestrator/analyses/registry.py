@@ -7,6 +7,7 @@ from typing import TypeVar
 from tabsweep.orchestrator.comparison.estimate import Estimate
 from tabsweep.orchestrator.exhibits.common import show_levels
 from tabsweep.orchestrator.exhibits.exhibit import Exhibit
+from tabsweep.schemas.measures import EVERY_TARGET, TargetKind
 
 Function = TypeVar("Function", bound=Callable[..., Iterator[Estimate]])
 
@@ -21,6 +22,7 @@ class Analysis:
     """Optional measures that it always reads."""
     needs_direction: bool
     """It must know whether a lower or a higher value of its metric is better."""
+    targets: tuple[TargetKind, ...]
 
 
 ANALYSES: dict[str, Analysis] = {}
@@ -31,11 +33,12 @@ def analysis(
     show: Callable[[Exhibit], None] = show_levels,
     needs: tuple[str, ...] = (),
     needs_direction: bool = False,
+    targets: tuple[TargetKind, ...] = EVERY_TARGET,
 ) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
         if name in ANALYSES:
             raise ValueError(f"two analyses are called {name!r}")
-        ANALYSES[name] = Analysis(function, show, needs, needs_direction)
+        ANALYSES[name] = Analysis(function, show, needs, needs_direction, targets)
         return function
 
     return register

@@ -35,7 +35,7 @@ def show(exhibit: Exhibit) -> None:
     exhibit.draw(_diagram(rows, exhibit.rows("confidence"), exhibit.rows("share")))
 
 
-@analysis("reliability", show, needs=("reliability",))
+@analysis("reliability", show, needs=("reliability",), targets=("classes",))
 def reliability(evidence: Evidence) -> Iterator[Estimate]:
     """Accuracy in each bin of confidence, with every dataset weighted equally."""
     bins = evidence.parts_of("reliability.rows")

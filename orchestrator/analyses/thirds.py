@@ -8,6 +8,7 @@ import numpy as np
 
 from tabsweep.orchestrator.analyses.registry import analysis
 from tabsweep.orchestrator.comparison.contexts import NO_SPREAD, Association, Contexts, PoolOver
+from tabsweep.orchestrator.comparison.differences import LOG_RATIO
 from tabsweep.orchestrator.comparison.estimate import Estimate
 from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.orchestrator.comparison.parameters import (
@@ -27,7 +28,8 @@ def show(exhibit: Exhibit) -> None:
     parts = {"lowest": "lowest third", "highest": "highest third", MAIN: "difference"}
     exhibit.table(title, parts, ".3f")
     quantity = f"{exhibit.metric}: lowest minus highest third on {term}"
-    exhibit.draw(plots.forest(exhibit.rows(), quantity))
+    if not exhibit.has_units:
+        exhibit.draw(plots.forest(exhibit.rows(), quantity))
 
 
 @analysis("thirds", show)
@@ -40,10 +42,10 @@ def thirds(
 ) -> Iterator[Estimate]:
     """The metric in the third of contexts lowest on the term, minus that in the highest third."""
     association = Association(evidence, metric, [term], pool_over, count_repeats)
-    return association.estimates(partial(_of, evidence.measure(metric)))
+    return association.estimates(partial(_of, evidence.measure(metric), evidence.has_units(metric)))
 
 
-def _of(measure: Measure, contexts: Contexts) -> Iterator[Estimate]:
+def _of(measure: Measure, has_units: bool, contexts: Contexts) -> Iterator[Estimate]:
     metric, term = contexts.names
     rows = contexts.rows.round({term: 12}).sort_values(term, kind="stable")
     within = rows.groupby("stratum", sort=False)[term]
@@ -51,13 +53,14 @@ def _of(measure: Measure, contexts: Contexts) -> Iterator[Estimate]:
     rows = rows.assign(
         is_lowest=within.cumcount() < third, is_highest=within.cumcount(ascending=False) < third
     )
-    gaps, span = [], measure.high - measure.low
+    gaps, ratios, span = [], [], measure.high - measure.low
     for dataset, own in replace(contexts, rows=rows).by_dataset():
         keys = contexts.keys | {"dataset": dataset}
         low, high = own[metric][own.is_lowest], own[metric][own.is_highest]
         found = Finding(note=NO_SPREAD)
         if not low.empty:
             gaps.append(low.mean() - high.mean())
+            ratios.append(np.log(low.mean() / high.mean()))
             se = np.sqrt((low.var() + high.var()) / len(low))
             found = t_interval(gaps[-1], se, len(low)).within(-span, span)
         repeats = contexts.n_results[dataset] - len(own)
@@ -67,4 +70,6 @@ def _of(measure: Measure, contexts: Contexts) -> Iterator[Estimate]:
             mean = replace(mean, p=np.nan).within(measure.low, measure.high)
             yield Estimate(keys, metric, term, mean, part)
     pooled = paired_over_datasets(np.array(gaps)).within(-span, span)
+    if has_units:
+        pooled = paired_over_datasets(np.array(ratios)[np.isfinite(ratios)]).noting(LOG_RATIO)
     yield Estimate(contexts.keys, metric, term, pooled)

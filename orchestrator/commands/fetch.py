@@ -28,7 +28,12 @@ def fetch(file: JobFile, options: Options) -> str:
             copy.parent.mkdir(parents=True, exist_ok=True)
             Path(shutil.copyfile(weights.path, copy.with_suffix(".draft"))).replace(copy)
     absent = [source.unavailable for source in plan.sources.values() if source.unavailable]
-    if problems := [str(problem) for problem in absent if not isinstance(problem, Unsuitable)]:
+    absent_splits = {one.reason for one in plan.cells if one.status == "failed"} - set(
+        map(str, absent)
+    )
+    if problems := [*map(str, absent_splits)] + [
+        str(problem) for problem in absent if not isinstance(problem, Unsuitable)
+    ]:
         raise TabsweepError("\n".join([*problems, "The rest is saved. Run this again later."]))
     ready = len(plan.sources) - len(absent)
     return f"{ready} datasets and {len(published)} checkpoints are ready ({target.path})."

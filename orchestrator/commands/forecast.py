@@ -16,9 +16,7 @@ from tabsweep.orchestrator.planning.aside import Aside, NoAnswer
 from tabsweep.orchestrator.planning.plan import Plan
 from tabsweep.orchestrator.store.database import Connection
 from tabsweep.schemas.pending import PENDING_TASK, Assignment
-from tabsweep.schemas.splitter import Splitter
 from tabsweep.schemas.task import Cell
-from tabsweep.workers.data import Dataset
 from tabsweep.workers.encoding import encoded_width
 from tabsweep.workers.gpu_memory import smallest_gpu_bytes
 from tabsweep.workers.predictor import HELD_OUT_FOLDS
@@ -53,17 +51,13 @@ def stored_timings(database: Connection) -> dict[str, Timing]:
     return {digest: Timing(select, rest) for digest, select, rest in rows}
 
 
-def _training_size(data: Dataset, splitter: Splitter) -> int:
-    return splitter.training_size(data) or len(splitter.rows(data, 0).train)
-
-
 def _work(plan: Plan, cell: Cell) -> np.ndarray:
     """Quantities that a task's time is a sum of: model terms first, then the selector's."""
     data = plan.data[cell.dataset]
     rows, features = data.X.shape
     if cell.preprocessing == "onehot":
         features = encoded_width(data.levels)
-    train = _training_size(data, cell.splitter)
+    train = cell.splitter.first_training_size(data)
     k = cell.k or train
     seen = k + (rows - train if cell.queries == "test" else k if cell.queries == "context" else 0)
     passes = HELD_OUT_FOLDS if cell.queries == "held-out" else 1

@@ -6,7 +6,7 @@ from typing import Any
 
 from tabsweep.orchestrator.analyses import ANALYSES
 from tabsweep.schemas.errors import InputError, unknown
-from tabsweep.schemas.measures import STANDARD_METRICS
+from tabsweep.schemas.measures import STANDARD_METRICS, TASK_NAMES
 from tabsweep.schemas.task import ORACLE_OFFERS
 from tabsweep.workers import registry
 from tabsweep.workers.failures import cause
@@ -33,6 +33,8 @@ def _components(kind: str) -> list[Row]:
     for name, entry in entries.items():
         remark = " An oracle: it uses the test labels." if entry.needs & ORACLE_OFFERS else ""
         remark += f" Needs the `{entry.traits.extra}` extra." if entry.traits.extra else ""
+        if len(entry.targets) == 1:
+            remark += f" For {TASK_NAMES[entry.targets[0]]}."
         if entry.parameters or name not in STANDARD_METRICS:
             rows.append(_row(name, entry.function, entry.parameters, remark))
     return rows

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from tabsweep.orchestrator.planning import job_union
+from tabsweep.orchestrator.planning.cells import scorings_of
 from tabsweep.orchestrator.planning.components import COMPONENT_KEYS, Resolver, full_name
-from tabsweep.orchestrator.planning.grid import measures_for, scorings_of
+from tabsweep.orchestrator.planning.grid import measures_for
 from tabsweep.orchestrator.reducer.statistics import measures_read
 from tabsweep.orchestrator.reduction import reduce
 from tabsweep.orchestrator.rescoring import ROUND_BYTES, rounds
@@ -24,6 +25,7 @@ from tabsweep.orchestrator.store.writer import Store
 from tabsweep.schemas.errors import InputError
 from tabsweep.schemas.job import Job
 from tabsweep.schemas.ledger import Revision
+from tabsweep.schemas.measures import EVERY_TARGET
 from tabsweep.schemas.task import Scoring
 from tabsweep.workers.outcomes import Outcomes
 from tabsweep.workers.scoring import score_into
@@ -131,6 +133,10 @@ def _union(ours: Revision | None, theirs: Revision, store: Store) -> Revision:
         for revision in (ours, theirs)
         for row in json.loads(revision.published)
     }
+    others: dict[str, Any] = {}
+    for revision in (theirs, ours):
+        for file, by_dataset in json.loads(revision.others or "{}").items():
+            others[file] = others.get(file, {}) | by_dataset
     is_one_plan = ours.plan_id == theirs.plan_id
     return replace(
         ours,
@@ -141,6 +147,7 @@ def _union(ours: Revision | None, theirs: Revision, store: Store) -> Revision:
         contents=sorted({*ours.contents, *theirs.contents}),
         spec=job_union.united(job_of(ours), job_of(theirs)).model_dump_json(exclude_unset=True),
         published=json.dumps(list(figures.values())),
+        others=json.dumps(others) if others else None,
     )
 
 
@@ -182,4 +189,5 @@ def _plain_scorings(job: Job) -> Iterator[Scoring]:
             except InputError:  # An installed plugin that this machine lacks.
                 components[key] = []
         for positive in () if components["descriptors"] else (0, 1):
-            yield from scorings_of(components, positive)
+            for target in EVERY_TARGET:
+                yield from scorings_of(components, target, positive)

@@ -75,7 +75,13 @@ def _answer(question: Question, path: Path, options: Options, executor: Executor
     if source.data is None:
         raise TabsweepError(str(source.unavailable))
     splitter = splitter_for(source.data.split_by, 0.2)
-    if splitter.count == 1:
+    if source.data.is_regression:
+        raise InputError(
+            "a recommendation needs classes, and this target is a number. If its values are "
+            "labels, use --set task=classification. Otherwise `tabsweep init` writes a job that "
+            "compares sizes."
+        )
+    if splitter.indices:
         raise InputError("a recommendation needs several splits, and `test` or `time` fixes one.")
     if len(source.data.y) > MAX_ROWS:
         options.observer.say(

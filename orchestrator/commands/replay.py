@@ -47,8 +47,9 @@ def replay(task_id: str, path: Path, options: Options, folder: Path | None) -> d
         prediction, facts = runner.predict(planned.cell, seeds)
     positive = planned.scorings[0].positive
     levels, measured = planned.levels(planned.scorings[0]), asdict(facts)
+    answer = plan.data[planned.cell.dataset].target.presented(prediction.proba)
     del levels["adjustment"]
-    gap = stored and float(np.abs(prediction.proba - stored.proba).max())
+    gap = stored and float(np.nanmax(np.abs(prediction.proba - stored.proba)))
     return {
         "task_id": task["task_id"],
         "sweep": task["sweep"],
@@ -56,7 +57,7 @@ def replay(task_id: str, path: Path, options: Options, folder: Path | None) -> d
         "seed": seeds.draw,
         **measured.pop("descriptors"),
         **measured,
-        **standard_metrics(prediction.query_labels, prediction.proba, positive),
+        **standard_metrics(prediction.query_labels, answer, positive),
         "largest_difference_from_stored": gap,
     }
 
@@ -91,7 +92,8 @@ def _planned_again(
 def _one_sweep(holder: dict[str, Any]) -> dict[str, Any]:
     job = json.loads(holder["spec"])
     sweeps = job.pop("sweeps", {})
-    job |= sweeps.get(holder["sweep"]) or sweeps.get(holder["sweep"].removesuffix(" (pilot)"), {})
+    own = sweeps.get(holder["sweep"]) or sweeps.get(holder["sweep"].removesuffix(" (pilot)"), {})
+    job["sweeps"] = {"replay": {key: own[key] for key in own.keys() - {*QUESTION_KEYS, "seeds"}}}
     return {key: value for key, value in job.items() if key not in QUESTION_KEYS} | {"seeds": [0]}
 
 

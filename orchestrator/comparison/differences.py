@@ -14,6 +14,8 @@ from tabsweep.orchestrator.inference.finding import Finding
 from tabsweep.orchestrator.inference.over_datasets import paired_over_datasets
 from tabsweep.schemas.result import Floats
 
+LOG_RATIO = "over datasets it is the mean log ratio, since their units differ"
+
 
 def gaps_between(values: Floats) -> Floats:
     """The level minus the baseline."""
@@ -60,12 +62,19 @@ def differences(
         yield pair.estimate(found, dataset=dataset)
         for part, statistic in effect_sizes.items() if effect_sizes and found.n else ():
             yield pair.estimate(own.find(statistic), part, dataset=dataset)
+    remark = None
+    if comparison.evidence.has_units(comparison.metric):
+        comparison, remark = comparison.logged(), LOG_RATIO
+        for dataset, own in comparison.by("dataset"):
+            yield pair.estimate(own.find(difference_in_dataset), "log-ratio", dataset=dataset)
     pooled = comparison.find(difference_over_datasets).within(-span, span)
-    yield pair.estimate(pooled)
+    yield pair.estimate(pooled.noting(remark))
+    if remark:
+        yield pair.estimate(pooled, "log-ratio")
     if margin is not None and pooled.n:
         tested = comparison.find(partial(_equivalence, margin=margin), tests_zero=False)
         if np.isfinite(tested.p):
             shown = "equivalent" if tested.p < 0.05 else "not shown to be equivalent"
             verdict = f"{shown} within ±{margin:g} (90% interval)"
             tested = replace(tested, note=verdict).noting(tested.note)
-        yield pair.estimate(tested.within(-span, span), "equivalence")
+        yield pair.estimate(tested.within(-span, span).noting(remark), "equivalence")

@@ -10,7 +10,7 @@ import pandas as pd
 from tabsweep.orchestrator.comparison.estimate import Keys
 from tabsweep.orchestrator.comparison.parameters import other_axes
 from tabsweep.orchestrator.store.database import Connection
-from tabsweep.schemas.measures import Measure, measure_named
+from tabsweep.schemas.measures import METRIC_ERROR, Measure, measure_named
 from tabsweep.schemas.result import Floats, Integers
 
 # With the axes, these tell one result from another. Results are paired on them.
@@ -46,6 +46,8 @@ class Evidence:
     measures: Mapping[str, Measure]
     database: Connection = field(repr=False)
     complete_only: bool = False
+    parameter_axes: tuple[str, ...] = ()
+    """Further axes, such as `method.jitter`, that have a column for the length of one analysis."""
     _known: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def measure(self, name: str) -> Measure:
@@ -54,6 +56,29 @@ class Evidence:
     def adding(self, **columns: Floats) -> "Evidence":
         """With further measures, made from those that it has."""
         return replace(self, frame=self.frame.assign(**columns))
+
+    def where(self, rows: np.ndarray) -> "Evidence":
+        return self if rows.all() else replace(self, frame=self.frame[rows].reset_index(drop=True))
+
+    def has_units(self, name: str) -> bool:
+        """Whether datasets may be pooled only by ratios of this measure."""
+        may_differ = name == METRIC_ERROR.name or self.column("is_regression").any()
+        return bool(may_differ and self.measure(name).has_units)
+
+    def logged(self, name: str) -> "Evidence":
+        """With logarithms in this measure's column, which average 0 in each dataset.
+
+        A 0 counts as half the dataset's least other value. A dataset with one below 0 has none.
+        """
+        if (key := ("logged", name)) not in self._known:
+            values, datasets = self.frame[name], self.codes(["dataset"])
+            least = values.where(values > 0).groupby(datasets).transform("min").fillna(1)
+            is_signed = (values < 0).groupby(datasets).transform("any")
+            logs = np.log(values.clip(lower=least / 2).mask(is_signed))
+            logs -= logs.groupby(datasets).transform("mean")
+            measures = {**self.measures, name: Measure(name)}
+            self._known[key] = replace(self.adding(**{name: logs}), measures=measures)
+        return self._known[key]
 
     def column(self, name: str) -> np.ndarray:
         if name not in self._known:

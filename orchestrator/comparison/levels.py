@@ -11,7 +11,9 @@ from tabsweep.orchestrator.comparison.pairing import ABSENT, Comparison, Sample,
 from tabsweep.orchestrator.comparison.parameters import Level, grouping
 from tabsweep.orchestrator.inference.finding import Finding
 from tabsweep.orchestrator.inference.over_datasets import over_datasets
-from tabsweep.schemas.axes import AXES
+from tabsweep.schemas.axes import axis_named
+
+RELATIVE = "a geometric mean, as a multiple of each dataset's typical value, since units differ"
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def against_baseline(
 ) -> Iterator[Pair]:
     """Every other level with the baseline, for each combination of the axes in `by`."""
     base: Keys = {
-        axis: AXES[axis].level_name(level) for axis, level in zip(vary, baseline, strict=True)
+        axis: axis_named(axis).level_name(level) for axis, level in zip(vary, baseline, strict=True)
     }
     is_base = np.all([evidence.column(axis) == name for axis, name in base.items()], axis=0)
     by = grouping(by, vary)
@@ -96,5 +98,8 @@ def mean_over_datasets(comparison: Comparison, level: int = 0) -> Finding:
     def mean(sample: Sample) -> Finding:
         return over_datasets(sample.dataset_means()[:, level])
 
-    measure = comparison.evidence.measure(comparison.metric)
+    evidence = comparison.evidence
+    if evidence.has_units(comparison.metric) and len(evidence.levels["dataset"]) > 1:
+        return comparison.logged().find(mean, level).exponentiated().noting(RELATIVE)
+    measure = evidence.measure(comparison.metric)
     return comparison.find(mean, level).within(measure.low, measure.high)

@@ -13,16 +13,18 @@ from tabsweep.orchestrator.store.current import current_measures
 from tabsweep.orchestrator.store.database import Connection
 from tabsweep.orchestrator.store.reader import records
 from tabsweep.schemas.axes import AXES
-from tabsweep.schemas.measures import STANDARD_MEASURES
+from tabsweep.schemas.measures import FACTS, STANDARD_DESCRIPTORS, STANDARD_MEASURES
 from tabsweep.schemas.result import Floats
 
 _QUERY = Path(__file__).with_name("evidence.sql").read_text(encoding="utf-8")
+ALWAYS_READ = STANDARD_DESCRIPTORS | FACTS
 
 
 def load_evidence(database: Connection, sweeps: Sequence[str], wanted: Collection[str]) -> Evidence:
-    """With the standard measures, and every part of those in `wanted`."""
+    """With the standard descriptors and facts, and every part of the measures in `wanted`."""
     optional = set(wanted) - STANDARD_MEASURES.keys()
-    columns = [f'"{name}"::DOUBLE AS "{name}"' for name in STANDARD_MEASURES]
+    standard = [name for name in STANDARD_MEASURES if name in wanted or name in ALWAYS_READ]
+    columns = [f'"{name}"::DOUBLE AS "{name}"' for name in standard]
     columns += ["extras"] if optional else []
     query = _QUERY.format(measures=", ".join(columns))
     table = database.sql(query, params={"sweeps": list(sweeps)}).to_arrow_table()
@@ -30,13 +32,21 @@ def load_evidence(database: Connection, sweeps: Sequence[str], wanted: Collectio
     tasks = table.select([name for name in table.column_names if name != "extras"]).to_pandas(
         categories=["status", "device"]
     )
-    tasks.loc[tasks.status != "done", list(STANDARD_MEASURES)] = np.nan
+    tasks.loc[tasks.status != "done", standard] = np.nan
 
     cells = records(
         database, "FROM cells WHERE list_contains(?, sweep) ORDER BY position", [list(sweeps)]
     )
     cell = np.searchsorted([one["position"] for one in cells], tasks.cell_position)
-    levels, of_cells = {}, {"is_oracle": np.array([one["is_oracle"] for one in cells])[cell]}
+    marks = ("is_oracle", "is_regression", "is_backtest")
+    levels, of_cells = (
+        {},
+        {mark: np.array([bool(one[mark]) for one in cells])[cell] for mark in marks},
+    )
+    of_cells["n_folds"] = np.array([one["n_folds"] or 0 for one in cells])[cell]
+    for one in cells:
+        # The k that a share comes to differs by dataset, and must not keep datasets apart.
+        one["k"] = None if one["k_fraction"] else one["k"]
     for name, axis in AXES.items():
         names = {level: axis.level_name(level) for level in {one[name] for one in cells}}
         levels[name] = {text: level for level, text in names.items()}

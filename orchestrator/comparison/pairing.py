@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from tabsweep.orchestrator.comparison.evidence import SEEDS, Evidence, Group, positions_of_each
-from tabsweep.orchestrator.comparison.parameters import other_axes
 from tabsweep.orchestrator.inference.draws import Draws
 from tabsweep.orchestrator.inference.finding import Finding, widened
+from tabsweep.schemas.axes import AXES
 from tabsweep.schemas.measures import STANDARD_MEASURES
 from tabsweep.schemas.result import Floats, Integers
 
@@ -35,6 +35,7 @@ class Gap(IntEnum):
     OTHER_DEVICE = 5
     SKIPPED = 6
     NOT_PLANNED = 7
+    BELOW_ZERO = 8
 
 
 REASONS = {
@@ -45,6 +46,7 @@ REASONS = {
     Gap.OTHER_DEVICE: "timed on another device",
     Gap.SKIPPED: "skipped",
     Gap.NOT_PLANNED: "not planned for every level",
+    Gap.BELOW_ZERO: "with values below 0, which have no ratio (use ranks)",
 }
 
 
@@ -79,7 +81,10 @@ class Sample:
         contexts = np.where(is_missing, self.rows.astype(np.uint64), contexts)
         together = contexts @ (2 * np.arange(contexts.shape[1], dtype=np.uint64) + 1)
         column = self.evidence.column
-        return Draws(column("split_seed")[first], together, column("split_overlap")[first])
+        split, overlap, is_window = (
+            column(name)[first] for name in ("split_seed", "split_overlap", "is_backtest")
+        )
+        return Draws(split, together, overlap, is_window)
 
 
 @dataclass(frozen=True)
@@ -110,6 +115,14 @@ class Comparison:
         """The same comparison, on some of its units."""
         parts = self.values[units], self.rows[units], self.datasets[units], self.gaps[units]
         return Comparison(self.evidence, self.metric, *parts)
+
+    def logged(self) -> "Comparison":
+        """Of logarithms, whose differences do not depend on a dataset's units."""
+        evidence = self.evidence.logged(self.metric)
+        values = np.where(np.isnan(self.values), np.nan, evidence.column(self.metric)[self.rows])
+        is_signed = np.isnan(evidence.extremes(self.metric).lowest[self.datasets])
+        gaps = np.where(is_signed & (self.gaps <= Gap.LOST), Gap.BELOW_ZERO, self.gaps)
+        return replace(self, evidence=evidence, values=values, gaps=gaps)
 
     def by(self, axis: str) -> Iterator[tuple[str, "Comparison"]]:
         """One comparison for each level of an axis that it pools."""
@@ -194,7 +207,8 @@ def compare(
     first = levels[0].keys
     varied = [axis for axis in first if any(level.keys[axis] != first[axis] for level in levels)]
     positions = np.concatenate([level.rows for level in levels])
-    units, distinct = pd.factorize(evidence.codes([*other_axes(*varied), *SEEDS])[positions])
+    shared = [axis for axis in (*AXES, *evidence.parameter_axes) if axis not in varied]
+    units, distinct = pd.factorize(evidence.codes([*shared, *SEEDS])[positions])
     columns = np.repeat(np.arange(len(levels)), [len(level.rows) for level in levels])
     rows = np.full((len(distinct), len(levels)), ABSENT)
     rows[units, columns] = positions

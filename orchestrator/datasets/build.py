@@ -12,9 +12,10 @@ from tabsweep.orchestrator.datasets.column_kinds import (
     Fitted,
     set_aside,
 )
+from tabsweep.orchestrator.datasets.number_target import is_a_number, read_numbers
 from tabsweep.orchestrator.datasets.raw_table import RawTable, in_column
 from tabsweep.orchestrator.datasets.stacking import stacked
-from tabsweep.orchestrator.datasets.target import read_labels
+from tabsweep.orchestrator.datasets.target import Labels, read_labels
 from tabsweep.schemas.dataset import DatasetSpec
 from tabsweep.schemas.errors import InputError, unknown
 from tabsweep.schemas.result import Floats
@@ -37,9 +38,18 @@ def build_dataset(
     table = train if test is None else _with_test_rows(train, test, target, options)
     check_size(len(table), len(table.columns) - 1, "Save a sample of it.")
     with in_column(target):
-        labels = read_labels(table, target, options, len(train))
+        is_number = spec.task == "regression" if spec.task else is_a_number(table, target, options)
+        if not is_number:
+            labels = read_labels(table, target, options, len(train))
+    if is_number:
+        labels = Labels((), read_numbers(table, target, options, len(train)))
     row_ids = np.flatnonzero(~np.isnan(labels.codes))
     notes = []
+    if is_number and not spec.task and (labels.codes[row_ids] % 1 == 0).all():
+        notes.append(
+            f"{target!r} is predicted as a number; "
+            "if its values are labels, set task: classification"
+        )
     if unlabelled := len(table) - len(row_ids):
         notes.append(f"left out {unlabelled:,} rows with no {target!r}")
         table = table.take(row_ids)
@@ -59,8 +69,8 @@ def build_dataset(
     if test is not None:
         _check_test_columns(train, test, [feature.name for feature in coding.features])
         split_by, keys = "test", (row_ids >= len(train)).astype(float)
-    y = labels.codes[row_ids].astype(np.int64)
-    data = Dataset(X, y, coding.levels, labels.classes, row_ids, split_by, keys)
+    y = labels.codes[row_ids].astype(np.float64 if is_number else np.int64)
+    data = Dataset(X, y, coding.levels, labels.classes, row_ids, split_by, keys, *coding.names)
     return Built(data, coding, notes)
 
 

@@ -23,7 +23,13 @@ from tabsweep.schemas.dataset import DatasetSpec
 from tabsweep.schemas.errors import InputError, unknown
 from tabsweep.workers.data import Dataset
 
-BUILT_IN = {"iris": "iris", "wine": "wine", "wdbc": "breast_cancer", "digits": "digits"}
+BUILT_IN = {
+    "iris": "iris",
+    "wine": "wine",
+    "wdbc": "breast_cancer",
+    "digits": "digits",
+    "diabetes": "diabetes",
+}
 SCHEMES = ("openml", "openml-task", "openml-suite", "builtin")
 
 
@@ -42,12 +48,16 @@ class Source:
     unavailable: Unavailable | None = None
     coding: TableCoding | None = None
     """How its columns were read, with which other rows can be read in the same way."""
+    task_id: str | None = None
+    """Of the OpenML task that it came from."""
 
 
 class Found(NamedTuple):
     table: RawTable
     name: str
     target: str
+    task: str | None = None
+    """`classification` or `regression`, if its publisher says which."""
 
 
 @dataclass
@@ -86,7 +96,8 @@ class Catalog:
     def _load(self, spec: DatasetSpec) -> list[Source]:
         scheme, number = (None, "") if spec.path in self.frames else _parsed(spec.path)
         if scheme == "openml-task":
-            return [self._task(spec, member) for member in self._members("task", number)]
+            [member] = self._members("task", number)
+            return [self._task(spec, member._replace(task_id=number))]
         if scheme != "openml-suite":
             return [self._source(spec)]
         sources = [self._suite_member(spec, member) for member in self._members("suite", number)]
@@ -117,13 +128,31 @@ class Catalog:
         return members
 
     def _task(self, spec: DatasetSpec, member: Member) -> Source:
-        if member.task_type not in (None, "classification"):
+        if member.task_type not in (None, "classification", "regression"):
             raise InputError(
                 f"OpenML's task {member.task_id} is a {member.task_type} task, and tabsweep "
-                "studies classification."
+                "studies classification and regression."
             )
-        is_declared = member.task_type is not None and spec.target is None
-        return self._source(_member_spec(spec, member), declared_classes=is_declared)
+        declared = member.task_type if spec.target in (None, member.target) else None
+        return replace(self._source(_member_spec(spec, member), declared), task_id=member.task_id)
+
+    def with_official_splits(self, source: Source, data: Dataset) -> Dataset:
+        """Raises Unavailable if they cannot be had now."""
+        if (task_id := source.task_id) is None:
+            raise InputError(
+                f"{source.name} has no official splits, since it is not known as an OpenML task. "
+                "Name it as openml-task:ID or openml-suite:ID, or use `folds`."
+            )
+        saved = (directory.splits(task_id) for directory in self._directories)
+        if (parts := next((one for one in saved if one is not None), None)) is None:
+            if self.offline:
+                problem = "its splits are not in the data directory, and downloads are off"
+                raise Unavailable(problem, "skipped")
+            parts = openml_client.official_splits(task_id)
+            self._writable.add_splits(task_id, parts)
+        if data.row_ids[-1] >= len(parts):
+            raise Unavailable(f"it has more rows than the {len(parts):,} of its task's splits")
+        return replace(data, split_by="official", split_keys=parts[data.row_ids])
 
     def _suite_member(self, spec: DatasetSpec, member: Member) -> Source:
         try:
@@ -136,16 +165,19 @@ class Catalog:
             name = member.dataset_name or next(names, own.path)
             return Source(own, name, unavailable=Unsuitable(str(error)))
 
-    def _source(self, spec: DatasetSpec, declared_classes: bool = False) -> Source:
+    def _source(self, spec: DatasetSpec, declared_task: str | None = None) -> Source:
         try:
-            table, name, target = self._find(spec.path, spec, spec.target)
+            table, name, target, task = self._find(spec.path, spec, spec.target)
             test = self._test_table(spec.test, spec, target) if spec.test else None
         except Unavailable as problem:
             return Source(spec, spec.name or spec.path, unavailable=problem)
-        if declared_classes:
+        task = spec.task or (None if target in spec.categorical else declared_task or task)
+        if task == "classification" and table.curated:
             table = _with_declared_classes(table, target)
         name = spec.name or name
-        data, coding, notes = build_dataset(table, spec, target, test)
+        data, coding, notes = build_dataset(
+            table, spec.model_copy(update={"task": task}), target, test
+        )
         for note in notes:
             self.say(f"{name}: {note}.")
         return Source(spec, name, data, positive_class(data, spec.positive), coding=coding)
@@ -159,18 +191,20 @@ class Catalog:
     def _find(self, path: str, spec: DatasetSpec, target: str | None) -> Found:
         scheme, rest = (None, path) if path in self.frames else _parsed(path)
         if scheme == "builtin":
-            return Found(_built_in(rest), rest, target or "class")
+            table = _built_in(rest)
+            own = list(table.columns)[-1]
+            is_number = own == "progression" and target in (None, own)
+            return Found(table, rest, target or own, "regression" if is_number else None)
         if scheme == "openml":
             table, entry = self._openml(rest)
             if not (target := target or entry["target"]):
                 raise InputError(
                     f"it has no default target. Write {{path: {path}, target: COLUMN}}."
                 )
-            if target == entry["target"] and _has_nominal_target(table, entry):
-                table = _with_declared_classes(table, target)
-            return Found(table, entry["name"], target)
+            task = _declared_task(table, entry) if target == entry["target"] else None
+            return Found(table, entry["name"], target, task)
         if target is None:
-            raise InputError(f"name its column of classes: {{path: {path}, target: COLUMN}}.")
+            raise InputError(f"name the column to predict: {{path: {path}, target: COLUMN}}.")
         if path in self.frames:
             return Found(raw_table(self.frames[path]), path, target)
         file = self.folder / Path(path).expanduser()
@@ -194,11 +228,13 @@ def _member_spec(spec: DatasetSpec, member: Member) -> DatasetSpec:
     return spec.model_copy(update={"path": path, "target": spec.target or member.target})
 
 
-def _has_nominal_target(table: RawTable, entry: dict[str, str]) -> bool:
-    """An index from release 0.2 does not say, so there the values must show it."""
-    if kind := entry.get("target_kind"):
-        return kind == "nominal"
-    return are_numbered_classes(table.columns[table.find(entry["target"])])
+def _declared_task(table: RawTable, entry: dict[str, str]) -> str | None:
+    if entry.get("classes") == "0":
+        return "regression"
+    # An index from release 0.2 does not say whether numbers are labels, so the values must.
+    values = table.columns[table.find(entry["target"])]
+    is_nominal = entry.get("target_kind") == "nominal" or are_numbered_classes(values)
+    return "classification" if is_nominal else None
 
 
 def _with_declared_classes(table: RawTable, target: str) -> RawTable:
@@ -228,9 +264,15 @@ def _built_in(name: str) -> RawTable:
         raise InputError(unknown("built-in dataset", name, BUILT_IN))
     from sklearn import datasets
 
-    bunch = getattr(datasets, f"load_{BUILT_IN[name]}")()
+    is_regression = name == "diabetes"
+    bunch = getattr(datasets, f"load_{BUILT_IN[name]}")(
+        **{"scaled": False} if is_regression else {}
+    )
     columns = dict(zip(map(str, bunch.feature_names), bunch.data.T, strict=True))
-    columns["class"] = bunch.target_names.astype(str)[bunch.target]
+    if is_regression:
+        columns["progression"] = bunch.target
+    else:
+        columns["class"] = bunch.target_names.astype(str)[bunch.target]
     return RawTable(
         {key: pa.chunked_array([values]) for key, values in columns.items()}, curated=True
     )

@@ -39,6 +39,11 @@ class TableCoding:
         return tuple(len(column.levels) for column in self.features)
 
     @property
+    def names(self) -> tuple[tuple[str, ...], tuple[tuple[str, ...], ...]]:
+        """Those of the features, and of each one's nominal values."""
+        return tuple(one.name for one in self.features), tuple(one.levels for one in self.features)
+
+    @property
     def set_aside(self) -> dict[str, str]:
         """The reason for each column that is no feature."""
         return {column.name: column.set_aside for column in self.columns if column.set_aside}

@@ -6,11 +6,14 @@ import io
 import json
 import os
 import re
+import zipfile
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 from filelock import FileLock
 from pyarrow import csv as arrow_csv
@@ -113,6 +116,19 @@ class DataDirectory:
     def add_members(self, kind: str, number: str, members: list[Member]) -> None:
         write_atomically(self._list_path(kind, number), json.dumps(members).encode())
 
+    def splits(self, task_id: str) -> np.ndarray | None:
+        """A task's official splits. None if they are not here, or are damaged."""
+        try:
+            with np.load(self.path / f"task-{task_id}-splits.npz") as saved:
+                return saved["parts"]
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
+            return None
+
+    def add_splits(self, task_id: str, parts: np.ndarray) -> None:
+        content = io.BytesIO()
+        np.savez_compressed(content, parts=parts)
+        write_atomically(self.path / f"task-{task_id}-splits.npz", content.getvalue())
+
     def _list_path(self, kind: str, number: str) -> Path:
         return self.path / f"{kind}-{number}.json"
 
@@ -120,10 +136,11 @@ class DataDirectory:
         """The file is complete before the index lists it, and two processes may both add."""
         content = frame.to_csv(index=False, lineterminator="\n").encode()
         file_name = f"{dataset_id}-{re.sub(r'[^A-Za-z0-9_.-]', '_', name)[:100]}.csv"
-        classes = frame[target].nunique() if target else ""
+        is_numeric = bool(target) and frame[target].dtype.kind in "iuf"
+        classes = "" if not target else 0 if is_numeric else frame[target].nunique()
         values = [dataset_id, name, file_name, target, len(frame), frame.shape[1] - bool(target)]
         values += [classes, ";".join(nominal), hashlib.sha256(content).hexdigest()]
-        values += [target and ("numeric" if frame[target].dtype.kind in "iuf" else "nominal")]
+        values += [target and ("numeric" if is_numeric else "nominal")]
         self.path.mkdir(parents=True, exist_ok=True)
         with FileLock(self.path / ".index.lock"):
             write_atomically(self.path / file_name, content)

@@ -1,15 +1,19 @@
-"""Downloads datasets from OpenML, and lists the members of its tasks and suites."""
+"""Downloads datasets from OpenML, and the members and splits of its tasks and suites."""
 
+import tempfile
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
 import pyarrow as pa
 
 from tabsweep.orchestrator.datasets.arff_files import read_arff
 from tabsweep.orchestrator.datasets.directory import DataDirectory, Member
-from tabsweep.orchestrator.datasets.openml_requests import Unreachable, asking_for
+from tabsweep.orchestrator.datasets.openml_requests import Unreachable, Unsuitable, asking_for
+from tabsweep.orchestrator.datasets.raw_table import as_floats, as_text
 from tabsweep.schemas.errors import InputError
+from tabsweep.workers.folds import TEST, TRAIN
 
 # By OpenML's task type. Learning curves and data streams are classification too.
 TASK_TYPES = {
@@ -74,10 +78,40 @@ def _member(task_id: str, retry: bool) -> Member:
         kind = TASK_TYPES.get(task.get("task_type_id", "")) or task["task_type"].lower()
         dataset_id = int(task["data_set_id"]) if "data_set_id" in task else None
         name = None
-        if dataset_id and kind != "classification":
+        if dataset_id and kind not in TASK_TYPES.values():
             # It will not be downloaded, yet is to be skipped under its name.
             name = _answer(openml, f"data/{dataset_id}").get("name")
     return Member(dataset_id, task.get("target_feature"), kind, task_id, name)
+
+
+def official_splits(task_id: str) -> np.ndarray:
+    """Each row's part in each split, as an array of (rows, repeats, folds)."""
+    with (
+        asking_for(f"the splits of task {task_id}") as openml,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        task = _answer(openml, f"task/{task_id}")
+        if "data_splits_url" not in task:
+            raise Unsuitable(f"OpenML's task {task_id} has no splits of its own")
+        path = Path(folder, "splits.arff")
+        openml._api_calls._download_text_file(task["data_splits_url"], output_path=path)
+        try:
+            columns = read_arff(path, "utf-8-sig").columns
+        except InputError as error:
+            raise ValueError(error) from None
+        if "sample" in columns:
+            raise Unsuitable(f"the splits of OpenML's task {task_id} are those of a learning curve")
+        places = tuple(as_floats(columns[name]).astype(int) for name in ("rowid", "repeat", "fold"))
+        is_test = as_text(columns["type"]).to_numpy(zero_copy_only=False) == "TEST"
+        parts = np.zeros([place.max() + 1 for place in places], dtype=np.int8)
+        parts[places] = np.where(is_test, TEST, TRAIN)
+        if np.count_nonzero(parts) < len(is_test):
+            raise Unsuitable(f"a split of OpenML's task {task_id} holds some row twice")
+        # An answer that is cut short between two lines still parses.
+        counts = np.count_nonzero(parts, axis=0)
+        if np.ptp(counts) or not (parts == TEST).any(axis=0).all():
+            raise ValueError("the list of rows is incomplete")
+    return parts
 
 
 def _answer(openml: Any, call: str) -> dict[str, str]:

@@ -38,10 +38,10 @@ def read_labels(table: RawTable, target: str, options: CodingOptions, training_r
     column = table.columns[target]
     text = _without_missing(table, column, options)
     declared = is_declared_nominal(column)
-    _check_count(text, declared or target in map(table.find, options.categorical))
+    _check_count(text)
     if not table.curated:
         text = _with_one_spelling(text, declared, options.letter_case)
-        _check_count(text, declared=True)
+        _check_count(text)
     if training_rows < len(table):
         _check_test_classes(table, text, options, training_rows)
     classes = levels.sorted_levels(text)
@@ -82,27 +82,20 @@ def _with_one_spelling(text: Column, declared: bool, letter_case: str | None) ->
     return levels.with_one_spelling(text, letter_case)
 
 
-def _check_count(text: Column, declared: bool) -> None:
+def too_many_for_classes(values: int, rows: int) -> bool:
+    return values > min(MAX_CLASSES, max(20, rows / 2))
+
+
+def _check_count(text: Column) -> None:
     values, rows = distinct(text), len(text) - text.null_count
     if len(values) < 2:
         seen = f"is {values[0].as_py()!r} in every row" if len(values) else "is empty"
         raise InputError(f"the target {seen}, so there is nothing to predict.")
-    too_many = len(values) > min(MAX_CLASSES, max(20, rows / 2))
-    if not declared and (found := numbers.readings(values)):
-        amounts = as_floats(next(iter(found.values())))
-        fractional = (amounts != amounts.round()).any()
-        most = min(20, max(5, rows / 4)) if fractional else min(100, max(20, rows / 20))
-        if len(values) > most:
-            labels = "" if too_many else " If they are labels, list it under `categorical`."
-            raise InputError(
-                f"the target is continuous, with {len(values):,} different numbers. tabsweep "
-                "studies classification: choose a column of classes, or cut this one into "
-                f"bins.{labels}"
-            )
-    if too_many:
+    if too_many_for_classes(len(values), rows):
         raise InputError(
             f"{len(values):,} different values in {rows:,} rows are too many for classes "
-            f"(at most {MAX_CLASSES:,}, with two rows each on average). Choose another target."
+            f"(at most {MAX_CLASSES:,}, with two rows each on average). Choose another target"
+            + (", or set task: regression." if numbers.readings(values) else ".")
         )
 
 
@@ -139,7 +132,7 @@ def positive_class(data: Dataset, wanted: str | None) -> int:
         return int(data.class_sizes[1] <= data.class_sizes[0]) if len(data.classes) == 2 else 1
     if len(data.classes) != 2:
         raise InputError(
-            f"`positive` needs two classes, and it has {len(data.classes)}. Remove it."
+            f"`positive` needs two classes, and it has {len(data.classes) or 'none'}. Remove it."
         )
     name = levels.respelt(pa.chunked_array([[wanted]]), data.classes)[0].as_py()
     if name not in data.classes:

@@ -57,6 +57,17 @@ def errors(rows: Sequence[Row]) -> np.ndarray:
     return np.maximum(0, [estimate - column(rows, "ci_low"), column(rows, "ci_high") - estimate])
 
 
+def plain_log_axis(axes: Any) -> None:
+    """A logarithmic x axis with ordinary numbers, of which it always shows two."""
+    from matplotlib.ticker import FuncFormatter, NullFormatter
+
+    axes.set_xscale("log")
+    low, high = np.log10(axes.get_xlim())
+    axes.set_xlim(10 ** min(low, np.floor(high) - 1), 10 ** max(high, np.ceil(low)))
+    plain = FuncFormatter(lambda value, _: f"{value:g}")
+    axes.xaxis.set(major_formatter=plain, minor_formatter=NullFormatter())
+
+
 class Canvas:
     """Panels with one legend, in which a series looks the same in every panel.
 

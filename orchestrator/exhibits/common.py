@@ -2,7 +2,7 @@
 
 from tabsweep.orchestrator.comparison.parameters import as_list
 from tabsweep.orchestrator.exhibits import plots
-from tabsweep.orchestrator.exhibits.exhibit import Exhibit
+from tabsweep.orchestrator.exhibits.exhibit import SIGNED, Exhibit
 from tabsweep.orchestrator.exhibits.labels import symbol
 
 
@@ -17,9 +17,12 @@ def show_differences(exhibit: Exhibit) -> None:
         return
     axes = " + ".join(map(symbol, as_list(exhibit.parameters["vary"])))
     against = f"against {axes}: {rows[0]['baseline']}"
-    exhibit.table(f"Paired difference in {exhibit.metric}, {against}")
+    style = "+.3g" if exhibit.has_units else SIGNED
+    exhibit.table(f"Paired difference in {exhibit.metric}, {against}", style=style)
+    if exhibit.has_units:
+        rows = exhibit.table(f"Log ratio of {exhibit.metric}, {against}", "log-ratio")
     exhibit.table("Equivalence (two one-sided tests)", "equivalence")
-    quantity = f"difference in {exhibit.metric}"
+    quantity = f"{exhibit.difference} {exhibit.metric}"
     for plot in filter(None, (plots.pooled(rows, quantity), plots.forest(rows, quantity))):
         plot.caption += f" All are {against}."
         exhibit.draw(plot)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from tabsweep.orchestrator.comparison.evidence import Evidence
@@ -9,10 +10,11 @@ from tabsweep.orchestrator.exhibits.canvas import Plot
 from tabsweep.orchestrator.exhibits.labels import Row
 from tabsweep.orchestrator.exhibits.rendering import renderer
 from tabsweep.orchestrator.exhibits.section import Section
+from tabsweep.orchestrator.store.current import current_targets
 from tabsweep.orchestrator.store.database import Connection
 from tabsweep.orchestrator.store.reader import records
 from tabsweep.schemas.axes import AXES
-from tabsweep.schemas.measures import Measure
+from tabsweep.schemas.measures import METRIC_ERROR, Measure, measure_named
 
 render = renderer("tabsweep.orchestrator.exhibits")
 
@@ -56,6 +58,19 @@ class Exhibit:
         """The title of the measure in its parameter `metric`."""
         return self.title_of(self.parameters["metric"])
 
+    @cached_property
+    def has_units(self) -> bool:
+        """Its metric is pooled over datasets by ratios."""
+        name = self.parameters["metric"]
+        has_numbers = "number" in current_targets(self.database, [self.sweep])
+        measure = measure_named(name, self.measures)
+        return bool(measure and measure.has_units and (has_numbers or measure is METRIC_ERROR))
+
+    @property
+    def difference(self) -> str:
+        """What a comparison over datasets gives, as words to go before the metric."""
+        return "log ratio of" if self.has_units else "difference in"
+
     def title_of(self, measure: str) -> str:
         return str(self.measures.get(measure, measure))
 
@@ -73,7 +88,7 @@ class Exhibit:
             by_name = {self._full_name(part): heading for part, heading in headings.items()}
             for row in rows:
                 row["analysis"] = by_name[row["analysis"]]
-        sql, pooled_sql = (self._sql(list(headings), pooled) for pooled in (False, True))
+        sql, pooled_sql = (self.sql(list(headings), pooled) for pooled in (False, True))
         value = headings.get(MAIN, "estimate")
         self.section.tabulate(title, sql, rows, style, value, pooled_sql)
         return with_oracles_marked(self.database, rows)
@@ -84,13 +99,13 @@ class Exhibit:
     def _full_name(self, part: str) -> str:
         return f"{self.name}-{part}" if part else self.name
 
-    def _sql(self, parts: list[str], pooled: bool = False) -> str:
+    def sql(self, parts: list[str], pooled: bool = False) -> str:
         names = list(map(self._full_name, parts))
         where = {"job": self.job, "sweep": self.sweep, "index": self.index}
         return render("estimates.sql", analyses=names, only_pooled=pooled, **where)
 
     def _read(self, parts: list[str]) -> list[Row]:
-        rows = records(self.database, self._sql(parts))
+        rows = records(self.database, self.sql(parts))
         # Titles are headings only where several metrics share a table.
         if len({row["metric"] for row in rows}) > 1:
             for row in rows:

@@ -1,12 +1,15 @@
 """Names for the rows of a query: what tells them apart, and how each level is written."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from tabsweep.schemas.axes import AXES, Axis
 
 Row = dict[str, Any]
 ALL_DATASETS = "all datasets"
+# The key of a parameter's level, in an analysis that varies one or groups by one.
+PARAMETER = "parameter_value"
 
 
 def numeric_axes() -> list[str]:
@@ -44,6 +47,8 @@ def heading(row: Row, keys: Sequence[str]) -> str:
     return ", ".join(
         f"{symbol(key)}={label(row, key)}"
         if key in AXES and AXES[key].type is not str
+        else f"{row['parameter'].partition('.')[2]}={row[key]}"
+        if key == PARAMETER
         else label(row, key)
         for key in keys
     )
@@ -59,6 +64,11 @@ def grouped(rows: Sequence[Row], keys: Sequence[str]) -> dict[str, list[Row]]:
 
 def levels_of(rows: Sequence[Row], name: str) -> list[str]:
     """The names of an axis's levels, from the smallest."""
+    if name == PARAMETER:
+        values = list(dict.fromkeys(row[name] for row in rows))
+        with suppress(ValueError):
+            return sorted(values, key=float)
+        return values
     axis = AXES[name]
     return list(map(axis.level_name, sorted({row[name] for row in rows}, key=axis.sort_key)))
 
@@ -68,17 +78,17 @@ def varying(rows: Sequence[Row]) -> list[str]:
     grid = [axis for axis in AXES if axis != "dataset"]
     keys = [
         key
-        for key in ("dataset", "metric", "term", *grid, "analysis")
+        for key in ("dataset", "metric", "term", *grid, PARAMETER, "analysis")
         if key in rows[0] and len({row[key] for row in rows}) > 1
     ]
     if "term" not in keys:
         return keys
-    for axis in numeric_axes():
+    for axis in (PARAMETER, *numeric_axes()):
         if axis in keys and all(row["term"] == label(row, axis) for row in rows):
             return [key for key in keys if key != "term"]
     terms = len({row["term"] for row in rows})
     return [
         key
         for key in keys
-        if key not in grid or len({(row["term"], row[key]) for row in rows}) > terms
+        if key not in (*grid, PARAMETER) or len({(row["term"], row[key]) for row in rows}) > terms
     ]

@@ -16,6 +16,7 @@ from tabsweep.orchestrator.exhibits.canvas import (
 )
 from tabsweep.orchestrator.exhibits.labels import (
     ALL_DATASETS,
+    PARAMETER,
     Row,
     axis_title,
     grouped,
@@ -90,7 +91,8 @@ def draw_lines(
         for part in filter(np.any, (is_apart, ~is_apart)):
             axes.errorbar(x[part], y[part], bars[:, part], elinewidth=0.6, **canvas.look(name))
     axes.set_xticks(range(len(levels)), levels)
-    axes.set_xlabel(axis_title(axis))
+    first = next(iter(series.values()), [{}])[0]
+    axes.set_xlabel(first["parameter"] if axis == PARAMETER else axis_title(axis))
 
 
 def pooled(rows: list[Row], quantity: str, zero: bool = True) -> Plot | None:
@@ -99,7 +101,7 @@ def pooled(rows: list[Row], quantity: str, zero: bool = True) -> Plot | None:
     if len(rows) < 2:
         return None
     keys = varying(rows)
-    axis = next((key for key in numeric_axes() if key in keys), None)
+    axis = next((key for key in (PARAMETER, *numeric_axes()) if key in keys), None)
     caption = f"{quantity[0].upper()}{quantity[1:]}, over datasets, with 95% intervals."
     if axis is None:
         if len(rows) > MAX_NAMED_ROWS:

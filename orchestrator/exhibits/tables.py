@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tabsweep.orchestrator.exhibits.labels import (
+    PARAMETER,
     Row,
     grouped,
     label,
@@ -13,7 +14,7 @@ from tabsweep.orchestrator.exhibits.labels import (
     symbol,
     varying,
 )
-from tabsweep.orchestrator.inference.draws import ONE_SPLIT, RESPLITS
+from tabsweep.orchestrator.inference.draws import ONE_SPLIT, RESPLITS, WINDOWS
 from tabsweep.orchestrator.inference.finding import NOTE_SEPARATOR
 from tabsweep.schemas.axes import AXES
 
@@ -73,7 +74,7 @@ def _column_keys(data: list[Row], keys: list[str]) -> list[str]:
         return others
     if len(keys) == 1:
         return []
-    preferred = (*numeric_axes(), "analysis", "term", *reversed(AXES))
+    preferred = (PARAMETER, *numeric_axes(), "analysis", "term", *reversed(AXES))
     return next(([key] for key in preferred if key in others and fits([key])), [])
 
 
@@ -83,7 +84,7 @@ class Footnotes:
     def __init__(self, data: list[Row]) -> None:
         remarks = {part for note in {row.get("note") for row in data} for part in _remarks(note)}
         # When all the intervals are of one kind, one note says so, with no mark in every entry.
-        kinds = remarks & {ONE_SPLIT, RESPLITS}
+        kinds = remarks & {ONE_SPLIT, RESPLITS, WINDOWS}
         self.unmarked = kinds if len(kinds) == 1 else set()
         self.letters: dict[str, str] = {}
 
@@ -129,7 +130,8 @@ def pivot(
         labels = [Entry(label(line[0], key)) for key in down]
         entries = [_entry(by_column.get(name), style, footnotes) for name in names]
         rows.append([*labels, *entries, *([_counts(line)] if has_n else [])])
-    header = [*map(symbol, down), *(name or value for name in names), *(["n"] if has_n else [])]
+    titles = [data[0]["parameter"] if key == PARAMETER else symbol(key) for key in down]
+    header = [*titles, *(name or value for name in names), *(["n"] if has_n else [])]
     table = Table(title, sql, data, header, rows, len(down), footnotes.lines())
     if any(row.get("is_oracle") for row in data):
         table.notes.append("† Involves an oracle, which uses the test labels.")

@@ -11,6 +11,7 @@ from tabsweep.orchestrator.inference.finding import Finding
 from tabsweep.schemas.result import Floats
 
 ONE_SPLIT, RESPLITS = "given this split", "over resplits (Nadeau–Bengio)"
+WINDOWS = "descriptive only, since a backtest's windows are not exchangeable"
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,10 @@ class Draws:
     context: np.ndarray
     overlap: Floats
     """What the overlap of its splitter's splits adds to the variance of a mean."""
+    is_window: np.ndarray
 
     def __getitem__(self, rows: np.ndarray) -> "Draws":
-        return Draws(self.split[rows], self.context[rows], self.overlap[rows])
+        return Draws(self.split[rows], self.context[rows], self.overlap[rows], self.is_window[rows])
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def mean_error(values: Floats, draws: Draws) -> MeanError:
     """
     resplit = bool((draws.split != draws.split[0]).any())
     units = _unit_means(values, draws.split if resplit else draws.context)
-    kind = RESPLITS if resplit else ONE_SPLIT
+    kind = ONE_SPLIT if not resplit else WINDOWS if draws.is_window[0] else RESPLITS
     if len(units) < 2:
         return MeanError(np.full(values.shape[1:], np.nan), len(units), kind)
     factor = 1 / len(units)

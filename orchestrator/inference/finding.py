@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from scipy.special import ndtr, ndtri
 
@@ -31,6 +32,12 @@ class Finding:
         if not any(remarks):
             return self
         return replace(self, note=NOTE_SEPARATOR.join(filter(None, (self.note, *remarks))))
+
+    def exponentiated(self) -> "Finding":
+        """From one about a logarithm."""
+        ends = ("estimate", "ci_low", "ci_high", "at_least", "at_most")
+        values: dict[str, Any] = {name: math.exp(min(getattr(self, name), 700)) for name in ends}
+        return replace(self, se=self.se * values["estimate"], **values)
 
     def within(self, low: float, high: float) -> "Finding":
         """With its interval cut to the values that the quantity can take."""

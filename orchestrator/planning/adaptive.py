@@ -41,7 +41,13 @@ def pilot_plan(plan: Plan) -> Plan:
 
 def _compared_with(planned: PlannedCell) -> tuple[Any, ...]:
     """Cells that differ only in their components are paired, so share their seeds."""
-    return planned.sweep, planned.dataset, planned.cell.k, planned.cell.beta
+    return (
+        planned.sweep,
+        planned.dataset,
+        planned.cell.k,
+        planned.cell.k_fraction,
+        planned.cell.beta,
+    )
 
 
 def final_plan(plan: Plan, pilot_sds: Mapping[int, float]) -> tuple[Plan, int]:

@@ -1,16 +1,18 @@
 """Turns the names in a job into components."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tabsweep.orchestrator.planning.aside import Aside, NoAnswer
+from tabsweep.orchestrator.planning.in_memory import InMemory
 from tabsweep.orchestrator.planning.inspection import inspected
 from tabsweep.orchestrator.planning.plugin_files import locate
 from tabsweep.schemas.errors import InputError, located
 from tabsweep.schemas.identity import digest
 from tabsweep.schemas.job import ComponentSpec, MeasureSpec, Sweep
-from tabsweep.schemas.measures import STANDARD_MEASURES
+from tabsweep.schemas.measures import STANDARD_MEASURES, TargetKind
+from tabsweep.schemas.plugin import IN_MEMORY
 from tabsweep.schemas.task import Component, Revised
 from tabsweep.schemas.weights import WeightsSearch
 from tabsweep.workers import registry
@@ -38,18 +40,31 @@ class Resolver:
     aside: Aside | None = None
     """Where plugins are imported. By default, in this process."""
     timeout_s: float = 600
-    _known: dict[tuple[str, str], Component] = field(default_factory=dict)
+    objects: Mapping[str, InMemory] = field(default_factory=dict)
+    """The components that a program gave as objects, by the name that stands for each."""
+    _known: dict[tuple[str, str, str | None], Component] = field(default_factory=dict)
 
-    def resolve(self, kind: str, spec: ComponentSpec) -> Component:
-        key = (kind, spec.model_dump_json())
+    def resolve(
+        self, kind: str, spec: ComponentSpec, target: TargetKind | None = "classes"
+    ) -> Component:
+        """Without a target, a built-in model's weights are not looked for."""
+        if kind != "model" or (target is None and ":" in full_name(kind, spec.name)):
+            target = "classes"
+        key = (kind, spec.model_dump_json(), target)
         if key not in self._known:
-            self._known[key] = self._inspected(self._located(kind, spec))
+            self._known[key] = self._inspected(self._located(kind, spec), target)
         component = self._known[key]
         if component.measure and isinstance(spec, MeasureSpec) and spec.better:
             return replace(component, measure=replace(component.measure, better=spec.better))
         return component
 
-    def listed(self, sweep: Sweep, key: str, measures_read: Sequence[str] = ()) -> list[Component]:
+    def listed(
+        self,
+        sweep: Sweep,
+        key: str,
+        measures_read: Sequence[str] = (),
+        target: TargetKind | None = None,
+    ) -> list[Component]:
         """What the sweep lists under this key, and any built-in measure that its analyses read."""
         kind, specs = COMPONENT_KEYS[key], list(getattr(sweep, key))
         is_measure = kind in ("metric", "descriptor")
@@ -63,11 +78,18 @@ class Resolver:
                 if is_measure and str(spec) in STANDARD_MEASURES:
                     _check_is_the_standard_one(spec)
                 else:
-                    components.append(self.resolve(kind, spec))
+                    components += [self.resolve(kind, level, target) for level in spec.levels()]
         return components
 
     def _located(self, kind: str, spec: ComponentSpec) -> Component:
         name = full_name(kind, spec.name)
+        if name.startswith(IN_MEMORY):
+            if (given := self.objects.get(name)) is None:
+                raise InputError(
+                    f"{spec} was an object in a Python program. Run the job from that program, or "
+                    "put the code in a file."
+                )
+            return Component(kind, name, str(spec), given.digest, spec.parameters, given.pickled)
         if ":" not in name:
             if name.endswith(".py"):
                 raise InputError(f"name the function too, as in {name}:my_{kind}.")
@@ -76,12 +98,9 @@ class Resolver:
         plugin, code = locate(module, self.folder)
         return Component(kind, name, str(spec), digest(code, attribute), spec.parameters, plugin)
 
-    def _inspected(self, component: Component) -> Component:
-        arguments = (
-            component,
-            WeightsSearch(self.folder, self.data_dir, self.offline),
-            self.counting,
-        )
+    def _inspected(self, component: Component, target: TargetKind | None) -> Component:
+        search = target and WeightsSearch(self.folder, self.data_dir, self.offline, target)
+        arguments = component, search, self.counting
         if not (component.is_plugin and self.aside):
             return inspected(*arguments)
         try:

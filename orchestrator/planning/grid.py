@@ -1,49 +1,46 @@
-"""Expands a job's axes into cells, and says which of them cannot run."""
+"""Expands a job into its plan, and checks what only the whole grid can show."""
 
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from tabsweep.orchestrator.datasets.catalog import Catalog, Source
-from tabsweep.orchestrator.planning.components import COMPONENT_KEYS, Resolver, revised_measures
+from tabsweep.orchestrator.datasets.openml_requests import Unavailable
+from tabsweep.orchestrator.planning import splitting
+from tabsweep.orchestrator.planning.cells import CELL_FIELDS, Components, cells_of
+from tabsweep.orchestrator.planning.components import COMPONENT_KEYS, Resolver
 from tabsweep.orchestrator.planning.plan import Plan, PlannedCell
-from tabsweep.orchestrator.planning.seeds import first_seeds, most_seeds
-from tabsweep.schemas.errors import InputError, Skip, located, unknown
+from tabsweep.orchestrator.planning.seeds import most_seeds
+from tabsweep.schemas.errors import InputError, located, unknown
 from tabsweep.schemas.job import AdaptiveSeeds, Job, Sweep
-from tabsweep.schemas.task import Cell, Component, Scoring
+from tabsweep.schemas.measures import TASK_NAMES, TargetKind
+from tabsweep.schemas.task import Component
 from tabsweep.workers.data import Dataset
-from tabsweep.workers.encoding import encoded_width
-from tabsweep.workers.selection import check_size
-from tabsweep.workers.splitters import splitter_for
 
 MAX_TASKS = 10_000_000
 MAX_CELLS = 250_000
-# The keys of a sweep that are crossed to make its cells, and the field of Cell that each fills.
-CELL_FIELDS = {
-    "models": "model",
-    "methods": "selector",
-    "k": "k",
-    "beta": "beta",
-    "perturbations": "perturbation",
-    "preprocessing": "preprocessing",
-    "shift": "shift",
-    "evaluate_on": "queries",
-}
-Components = Mapping[str, list[Component]]
-"""A sweep's, by the key that lists them."""
 
 
 def check_grid_size(job: Job, n_datasets: Mapping[str, int] | None = None) -> None:
     """Arithmetic only, so that a grid too large is refused at once."""
-    tasks = cells = 0
+    tasks = cells = measures = 0
     for name, sweep in job.grids().items():
-        count = math.prod(len(getattr(sweep, key)) for key in CELL_FIELDS)
+        count = math.prod(_n_levels(sweep, key) for key in CELL_FIELDS)
         count *= n_datasets[name] if n_datasets else len(sweep.datasets)
-        tasks += count * most_seeds(sweep.seeds)
-        cells += count * len(sweep.adjustments)
+        tasks += count * most_seeds(sweep.seeds) * splitting.splits_for_each_seed(sweep.split)
+        cells += count * _n_levels(sweep, "adjustments")
+        measures += _n_levels(sweep, "metrics") + _n_levels(sweep, "descriptors")
+    _check_counts(tasks, max(cells, measures))
+
+
+def _n_levels(sweep: Sweep, key: str) -> int:
+    entries = getattr(sweep, key)
+    return sum(spec.n_levels for spec in entries) if key in COMPONENT_KEYS else len(entries)
+
+
+def _check_counts(tasks: int, cells: int) -> None:
     if tasks > MAX_TASKS or cells > MAX_CELLS:
         raise InputError(
             f"the grid has {tasks:,} tasks in {cells:,} cells, over the limit of {MAX_TASKS:,} "
@@ -57,55 +54,97 @@ def build_plan(
 ) -> Plan:
     """`measures` names, for each sweep, the metrics and descriptors that its analyses read."""
     grids = job.grids()
+
+    def listed(name: str, key: str, target: TargetKind | None = None) -> list[Component]:
+        with located(*job.location(name, key)):
+            return resolver.listed(
+                grids[name], key, measures_for(grids[name], name, measures), target
+            )
+
     # Names are checked before any data is read.
     components: dict[str, dict[str, list[Component]]] = {name: {} for name in grids}
-    for key, (name, sweep) in itertools.product(COMPONENT_KEYS, grids.items()):
-        with located(*job.location(name, key)):
-            components[name][key] = resolver.listed(sweep, key, measures_for(sweep, name, measures))
+    for key, name in itertools.product(COMPONENT_KEYS, grids):
+        components[name][key] = listed(name, key)
     sources: dict[str, list[Source]] = {name: [] for name in grids}
+    models: dict[str, dict[TargetKind, list[Component]]] = {name: {} for name in grids}
     for name, sweep in grids.items():
+        with located(*job.location(name, "seeds")):
+            splitting.check_seeds_suit_split(sweep)
         for index, spec in enumerate(sweep.datasets):
             with located(*job.location(name, "datasets"), index):
-                sources[name] += catalog.sources(spec)
+                split_by = next(
+                    (key for key in ("test", "group", "time") if getattr(spec, key)), None
+                )
+                splitting.check_dataset_suits_split(sweep.split, spec.path, split_by)
+                sources[name] += (found := catalog.sources(spec))
+            # Each kind of target has its own weights. A lack of them shows after one dataset.
+            for target in {one.data.target.kind for one in found if one.data} - models[name].keys():
+                models[name][target] = listed(name, "models", target)
+        models[name] = models[name] or {"classes": listed(name, "models", "classes")}
     check_grid_size(job, {name: len(found) for name, found in sources.items()})
     plan = Plan(job, sources=_named_apart([one for found in sources.values() for one in found]))
     names = {id(source): name for name, source in plan.sources.items()}
     for name, sweep in grids.items():
         for source in sources[name]:
-            data = source.data and source.data.capped(sweep.max_rows)
-            if data:
-                data = plan.data.setdefault(data.checksum, data)
+            with located(*job.location(name, "split")):
+                own = _as_the_sweep_uses(replace(source, name=names[id(source)]), sweep, catalog)
+            if own.data:
+                own.data = plan.shared(own.data)
                 with located(*job.location(name, "adjustments")):
-                    _check_mixes(components[name]["adjustments"], source.name, data)
-            named = replace(source, name=names[id(source)], data=data)
-            cells = list(
-                _cells(name, sweep, named, components[name], "predict_s" in measures.get(name, ()))
-            )
+                    _check_mixes(components[name]["adjustments"], source.name, own.data)
+            target = source.data.target.kind if source.data else min(models[name])
+            parts = components[name] | {"models": models[name][target]}
+            cells = list(cells_of(name, sweep, own, parts, "predict_s" in measures.get(name, ())))
             if source is sources[name][0]:
-                _check_told_apart(job, cells, components[name])
+                _check_told_apart(job, cells, parts)
             plan.cells += cells
         _check_adaptive_metric(plan, name, sweep)
+        _mention_idle_measures(components[name], list(models[name]), catalog.say)
+    _check_counts(plan.n_tasks, len(plan.cells))
     return plan
+
+
+def _as_the_sweep_uses(source: Source, sweep: Sweep, catalog: Catalog) -> Source:
+    data, split = source.data, sweep.split
+    if data and split.official:
+        try:
+            data = catalog.with_official_splits(source, data)
+        except Unavailable as problem:
+            return replace(source, data=None, unavailable=problem)
+        _, repeats, folds = data.split_keys.shape  # type: ignore[union-attr]
+        if (split.repeats or 0) > repeats or (split.folds or 0) > folds:
+            catalog.say(f"{source.name} has only {repeats} repeats of {folds} official folds.")
+    return replace(source, data=data and data.capped(sweep.max_rows))
+
+
+def _mention_idle_measures(
+    components: Components, targets: list[TargetKind], say: Callable[[str], None]
+) -> None:
+    for measure, target in itertools.product(
+        components["metrics"] + components["descriptors"], targets
+    ):
+        if measure.is_plugin and (reason := measure.mismatch(target)):
+            say(f"On {TASK_NAMES[target]} datasets a {measure.kind} is left out: {reason}.")
 
 
 def measures_for(sweep: Sweep, name: str, read: Mapping[str, Sequence[str]]) -> list[str]:
     """Those that a sweep's analyses read, and the one that its adaptive seeds do."""
-    adaptive = [sweep.seeds.metric] if isinstance(sweep.seeds, AdaptiveSeeds) else []
-    return [*read.get(name, ()), *adaptive]
-
-
-def scorings_of(components: Components, positive: int) -> tuple[Scoring, ...]:
-    extras = tuple(components["metrics"]), tuple(components["descriptors"])
-    revised = revised_measures("metric")
-    return tuple(Scoring(one, positive, *extras, revised) for one in components["adjustments"])
+    adaptive = sweep.seeds.metric if isinstance(sweep.seeds, AdaptiveSeeds) else None
+    return [*read.get(name, ()), *([adaptive] if adaptive else [])]
 
 
 def _check_adaptive_metric(plan: Plan, name: str, sweep: Sweep) -> None:
-    if isinstance(sweep.seeds, AdaptiveSeeds):
-        metrics = [one.name for one in plan.measures(name).values() if one.kind == "metric"]
-        if sweep.seeds.metric not in metrics:
-            where = (*plan.job.location(name, "seeds"), "metric")
-            raise InputError(unknown("metric", sweep.seeds.metric, metrics), where)
+    if not (isinstance(sweep.seeds, AdaptiveSeeds) and (wanted := sweep.seeds.metric)):
+        return
+    metrics = {one.name: one for one in plan.measures(name).values() if one.kind == "metric"}
+    where = (*plan.job.location(name, "seeds"), "metric")
+    if wanted not in metrics:
+        raise InputError(unknown("metric", wanted, metrics), where)
+    for planned in plan.cells:
+        if planned.sweep == name and planned.target not in metrics[wanted].targets:
+            raise InputError(
+                f"{planned.dataset} has no {wanted}. Remove `metric`, or choose another.", where
+            )
 
 
 def _check_told_apart(job: Job, cells: list[PlannedCell], components: Components) -> None:
@@ -125,7 +164,7 @@ def _check_told_apart(job: Job, cells: list[PlannedCell], components: Components
 
 def _check_mixes(adjustments: list[Component], dataset: str, data: Dataset) -> None:
     for mix in (one.parameters["mix"] for one in adjustments if one.name == "known-prior"):
-        if mix is not None and len(mix) != len(data.classes):
+        if mix is not None and data.classes and len(mix) != len(data.classes):
             raise InputError(
                 f"mix has {len(mix)} shares, but {dataset} has {len(data.classes)} classes. "
                 f"Give one for each of {', '.join(data.classes)}."
@@ -146,49 +185,3 @@ def _named_apart(sources: list[Source]) -> dict[str, Source]:
     if count > 1:
         raise InputError(f"two datasets are called {name}. Give each a `name`.", ("datasets",))
     return dict(zip(names, distinct, strict=True))
-
-
-def _cells(
-    name: str, sweep: Sweep, source: Source, parts: Components, compares_times: bool
-) -> Iterator[PlannedCell]:
-    data, scorings = source.data, scorings_of(parts, source.positive)
-    splitter = splitter_for(data.split_by if data else None, sweep.split.test_size)
-    seeds, revised = first_seeds(sweep, splitter), revised_measures("descriptor")
-    status, reason, n_train = None, None, None
-    if source.unavailable:
-        status, reason = source.unavailable.status, str(source.unavailable)
-    elif data:
-        try:
-            n_train = splitter.training_size(data)
-        except Skip as skip:
-            status, reason = "skipped", str(skip)
-    for values in itertools.product(*(parts.get(key, getattr(sweep, key)) for key in CELL_FIELDS)):
-        point: dict[str, Any] = dict(zip(CELL_FIELDS.values(), values, strict=True))
-        model = point["model"]
-        cell = Cell(
-            dataset=data.checksum if data else source.spec.path,
-            splitter=splitter,
-            revised_descriptors=revised,
-            # The built-in baselines answer one request at a time in any case.
-            is_timed=compares_times and (model.uses_gpu or model.is_plugin),
-            **point,
-        )
-        planned = PlannedCell(name, source.name, cell, scorings, seeds, status, reason)
-        try:
-            if data and status is None:
-                _check_runnable(planned, data, n_train)
-        except Skip as skip:
-            planned = replace(planned, status="skipped", reason=str(skip))
-        yield planned
-
-
-def _check_runnable(planned: PlannedCell, data: Dataset, n_train: int | None) -> None:
-    cell, kind = planned.cell, data.target.kind
-    for part in cell.components + tuple(p for one in planned.scorings for p in one.components):
-        if kind not in part.targets:
-            takes = " or ".join(part.targets)
-            raise Skip(f"{part.label} takes a target of {takes}, and this one is of {kind}")
-    check_size(cell.k, n_train or len(data.y))
-    features = encoded_width(data.levels) if cell.preprocessing == "onehot" else len(data.levels)
-    rows = cell.k or n_train or 0
-    cell.model.limits.check(cell.model.label, data.n_classes_present, features, rows)

@@ -21,7 +21,7 @@ from tabsweep.workers.models.weights.finding import local_file, plain_weights
 from tabsweep.workers.parameters import checked_parameters
 
 
-def inspected(located: Component, search: WeightsSearch, counting: bool) -> Component:
+def inspected(located: Component, search: WeightsSearch | None, counting: bool) -> Component:
     """`located` has the job's own parameters, and the digest of the code alone.
 
     This imports a plugin. When only `counting` tasks, weights and libraries may be absent.
@@ -30,7 +30,7 @@ def inspected(located: Component, search: WeightsSearch, counting: bool) -> Comp
     traits = entry.traits
     values = checked_parameters(located.name, entry.parameters, located.parameters)
     try:
-        weights = _weights(entry, values, search)
+        weights = _weights(entry, values, search) if search else None
     except WeightsMissing:
         if not counting:
             raise
@@ -42,18 +42,19 @@ def inspected(located: Component, search: WeightsSearch, counting: bool) -> Comp
         # Its defaults are in its source, and may not be values that can be hashed.
         identifying = {k: _plain(v) for k, v in identifying.items() if k in located.parameters}
     libraries = [_version_of(name, located, traits.extra, counting) for name in traits.libraries]
+    identity = located.digest, traits.version, libraries, identifying, weights and weights.sha256
+    target = search.target if search else "classes"
     return replace(
         located,
-        digest=digest(
-            located.digest, traits.version, libraries, identifying, weights and weights.sha256
-        ),
+        digest=digest(*identity, *([] if target == "classes" else [target])),
+        target=target,
         parameters=located.parameters if located.is_plugin else values,
         needs=entry.needs,
-        targets=tuple(traits.targets),
+        targets=tuple(one for one in entry.targets if not weights or one in weights.targets),
         libraries=tuple(traits.libraries),
         weights=weights,
         limits=traits.limits & weights.limits if weights else traits.limits,
-        measure=_measure(located, traits),
+        measure=_measure(located, entry),
     )
 
 
@@ -112,13 +113,13 @@ def _plain(value: Any) -> Any:
     return list(map(_plain, value)) if isinstance(value, list | tuple) else value
 
 
-def _measure(located: Component, traits: registry.Traits) -> Measure | None:
+def _measure(located: Component, entry: registry.Entry) -> Measure | None:
     if located.kind not in ("metric", "descriptor"):
         return None
     if located.name in STANDARD_MEASURES:
         return replace(STANDARD_MEASURES[located.name], name=located.label, title="")
+    traits, targets = entry.traits, entry.targets
     low, high = traits.range
-    targets = tuple(traits.targets)
     return Measure(located.label, located.kind, traits.better, low, high, targets, traits.title)
 
 

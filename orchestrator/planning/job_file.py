@@ -40,6 +40,8 @@ class JobFile:
     """The parsed YAML, which remembers its lines."""
     overrides: dict[Location, str] = field(default_factory=dict)
     frames: dict[str, Any] = field(default_factory=dict)
+    objects: dict[str, Any] = field(default_factory=dict)
+    """Tables and components that a program gave as objects, by the name that stands for each."""
 
     def idle_settings(self) -> list[str]:
         """Messages for each `--set` that some sweep overrides with a key of its own."""

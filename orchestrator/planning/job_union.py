@@ -4,14 +4,14 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from tabsweep.orchestrator.planning.cells import CELL_FIELDS
 from tabsweep.orchestrator.planning.components import COMPONENT_KEYS, full_name
-from tabsweep.orchestrator.planning.grid import CELL_FIELDS
 from tabsweep.schemas.axes import AXES
 from tabsweep.schemas.job import AnalysisSpec, Claim, Job, Sweep
 
 AXIS_KEYS = [axis.key for axis in AXES.values() if axis.key]
 # They change a task, but no column of the results shows them.
-UNSEEN_KEYS = [key for key in (*CELL_FIELDS, "max_rows") if key not in AXIS_KEYS]
+UNSEEN_KEYS = [key for key in (*CELL_FIELDS, "max_rows") if key not in (*AXIS_KEYS, "sizes")]
 
 
 def differences(ours: Job, theirs: Job, compare_entries: bool) -> Iterator[str]:
@@ -27,8 +27,14 @@ def differences(ours: Job, theirs: Job, compare_entries: bool) -> Iterator[str]:
         for key in UNSEEN_KEYS:
             if getattr(sweep, key) != getattr(other, key):
                 yield f"another `{key}` in the sweep {name!r}"
-        if sweep.split.test_size != other.split.test_size:
-            yield f"another `test_size` in the sweep {name!r}"
+        for key in (
+            "test_size",
+            "official",
+            "rolling",
+            *([] if sweep.split.official else ["folds"]),
+        ):
+            if getattr(sweep.split, key) != getattr(other.split, key):
+                yield f"another `{key}` in the sweep {name!r}"
         for key, kind in COMPONENT_KEYS.items() if compare_entries else ():
             for one, two in itertools.product(getattr(sweep, key), getattr(other, key)):
                 same = full_name(kind, one.name) == full_name(kind, two.name)

@@ -1,7 +1,7 @@
 """What a job expands into. A cell's tasks are only ever produced on demand."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tabsweep.orchestrator.datasets.catalog import Source
@@ -9,7 +9,7 @@ from tabsweep.orchestrator.planning.seeds import SeedSet
 from tabsweep.schemas.axes import AXES
 from tabsweep.schemas.identity import digest
 from tabsweep.schemas.job import Job
-from tabsweep.schemas.measures import STANDARD_MEASURES, Measure
+from tabsweep.schemas.measures import STANDARD_MEASURES, Measure, TargetKind
 from tabsweep.schemas.task import Cell, Component, Condition, Scoring
 from tabsweep.workers.data import Dataset
 
@@ -24,10 +24,21 @@ class PlannedCell:
     status: str | None = None
     """`skipped` or `failed`, if it is known now that the cell cannot run."""
     reason: str | None = None
+    measures: tuple[Measure, ...] = ()
+    """Its sweep's, beyond the standard ones."""
+
+    @property
+    def target(self) -> TargetKind:
+        return self.cell.model.target
+
+    @property
+    def runnable_scorings(self) -> tuple[Scoring, ...]:
+        """The others' adjustments are for another kind of target, and are skipped."""
+        return tuple(one for one in self.scorings if self.target in one.adjustment.targets)
 
     @property
     def needs_held_out(self) -> bool:
-        return any(scoring.needs_held_out for scoring in self.scorings)
+        return any(scoring.needs_held_out for scoring in self.runnable_scorings)
 
     @property
     def split_identity(self) -> str:
@@ -41,9 +52,6 @@ class PlannedCell:
 
     def is_oracle(self, scoring: Scoring) -> bool:
         return any(part.is_oracle for part in (*self.cell.components, scoring.adjustment))
-
-    def extra_measures(self) -> list[Measure]:
-        return [part.measure for part in self.scorings[0].components if part.measure]
 
 
 @dataclass
@@ -59,6 +67,13 @@ class Plan:
     def n_tasks(self) -> int:
         return sum(len(planned.seeds) for planned in self.cells)
 
+    def shared(self, data: Dataset) -> Dataset:
+        """Keeps one copy of equal data. A copy with other column names is other data."""
+        held = self.data.setdefault(data.checksum, data)
+        if (held.columns, held.level_names) == (data.columns, data.level_names):
+            return held
+        return self.shared(replace(data, names_count=True))
+
     def digest(self) -> str:
         cells = [
             (
@@ -73,7 +88,7 @@ class Plan:
     def extra_measures(self) -> dict[str, list[Measure]]:
         """Those beyond the standard ones, by sweep."""
         one_of_each = {planned.sweep: planned for planned in self.cells}
-        return {sweep: planned.extra_measures() for sweep, planned in one_of_each.items()}
+        return {sweep: list(planned.measures) for sweep, planned in one_of_each.items()}
 
     def measures(self, sweep: str) -> dict[str, Measure]:
         """Every measure that this sweep's results will have, by name."""
@@ -89,7 +104,7 @@ class Plan:
         """
         found: dict[str, dict[str, Scoring]] = defaultdict(dict)
         for planned in self.cells:
-            own = {one.key: one for one in planned.scorings if not one.needs_held_out}
+            own = {one.key: one for one in planned.runnable_scorings if not one.needs_held_out}
             found[planned.cell.digest] |= own
         return {cell: tuple(own.values()) for cell, own in found.items()}
 

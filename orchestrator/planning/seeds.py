@@ -40,10 +40,10 @@ def most_seeds(seeds: SeedDesign) -> int:
 
 def first_seeds(sweep: Sweep, splitter: Splitter) -> SeedSet:
     """All the seeds of a fixed design, or the pilot of an adaptive one."""
-    seeds, one_split = sweep.seeds, splitter.count == 1
-    pinned = [0] if one_split else None if sweep.split.seed == "each" else [sweep.split.seed]
+    seeds = sweep.seeds
+    pinned = splitter.indices or (None if sweep.split.seed == "each" else [sweep.split.seed])
     if isinstance(seeds, CrossedSeeds):
-        crossed = "split" in seeds.model_fields_set and not one_split
+        crossed = "split" in seeds.model_fields_set and not splitter.indices
         return SeedSet(seeds.draw, seeds.split if crossed else pinned or [0], seeds.model)
     if isinstance(seeds, AdaptiveSeeds):
         return SeedSet(range(seeds.start, seeds.start + seeds.pilot), pinned)

@@ -43,7 +43,12 @@ def stability_table(database: Connection) -> pa.Table:
     cells = database.sql(_CELLS.format(axes=axes)).to_arrow_table()
     sweeps = cells["sweep"].to_pylist()
     measures = {sweep: _metrics_of(database, sweep) for sweep in dict.fromkeys(sweeps)}
-    names = dict.fromkeys([*STANDARD_METRICS, *(name for own in measures.values() for name in own)])
+    is_number = cells["is_regression"].to_numpy()
+    present = {"number" if one else "classes" for one in set(is_number.tolist())}
+    names = dict.fromkeys(
+        name for own in measures.values() for name, one in own.items() if present & set(one.targets)
+    )
+    names = names or dict.fromkeys(STANDARD_METRICS)
     tasks = _read_tasks(database, list(names))
     datasets = list(zip(sweeps, cells["dataset"].to_pylist(), strict=True))
     shape = len(cells), len(names)
@@ -62,11 +67,13 @@ def stability_table(database: Connection) -> pa.Table:
         for index, name in enumerate(names):
             # A metric that gives an array or a mapping has no value under its own name.
             if name in own and (name in STANDARD_METRICS or columns["n"][in_sweep, index].any()):
-                is_shown[in_sweep, index] = True
+                targets = own[name].targets
+                applies = np.where(is_number, "number" in targets, "classes" in targets)
+                is_shown[in_sweep & applies, index] = True
                 _keep_in_range(columns, (in_sweep, index), own[name])
     is_shown &= cells["n_done"].to_numpy()[:, None] > 0
     of_cell, of_metric = np.nonzero(is_shown)
-    table = cells.drop_columns(["cell_position", "n_done"]).take(of_cell)
+    table = cells.drop_columns(["cell_position", "n_done", "is_regression"]).take(of_cell)
     table = table.append_column("metric", pa.array(list(names)).take(of_metric))
     for name, column in columns.items():
         kind = {"ci_kind": pa.string(), "n": pa.int32(), "n_complete": pa.int32()}.get(name)
@@ -102,7 +109,7 @@ def _read_tasks(database: Connection, metrics: list[str]) -> Tasks:
     return Tasks(
         metrics,
         [found[f"m{index}"] for index in range(len(metrics))],
-        Draws(found["split_seed"], found["context"], found["overlap"]),
+        Draws(found["split_seed"], found["context"], found["overlap"], found["is_window"]),
         found["is_done"],
         found["is_complete"],
         np.split(order, starts) if len(order) else [],
@@ -131,12 +138,13 @@ def _summaries(
             own = values[:, is_whole]
             yield cell, is_whole, summarise(spread(own, tasks.draws[rows]), own, rows)
         # A metric that some tasks lack is summarised by itself.
-        for metric in np.flatnonzero(~is_whole):
+        yield cell, ~has_value.any(axis=0), {"n": 0, "n_complete": 0}
+        for metric in np.flatnonzero(~is_whole & has_value.any(axis=0)):
             kept, own = has_value[:, metric], values[:, [metric]]
             found = spread(own[kept], tasks.draws[rows[kept]])
             # Only the test rows can leave a standard metric undefined, and that is no bias.
             is_lost = ~tasks.is_done[rows] if tasks.metrics[metric] in STANDARD_METRICS else ~kept
-            if is_lost.any() and kept.any():
+            if is_lost.any():
                 used = kept | is_lost
                 filled = (np.where(kept[:, None], own, end) for end in extremes(dataset, metric))
                 cases = [spread(one[used], tasks.draws[rows[used]]) for one in filled]

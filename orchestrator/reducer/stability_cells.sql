@@ -1,4 +1,4 @@
-SELECT cell_position, sweep, {axes}, is_oracle,
+SELECT cell_position, sweep, {axes}, is_oracle, task_type = 'regression' AS is_regression,
        count(*) FILTER (status = 'done') AS n_done,
        count(*) FILTER (status = 'failed') AS n_failed,
        count(*) FILTER (status = 'skipped') AS n_skipped

@@ -1,5 +1,6 @@
 """Computes all of a job's statistics from its results. It stores nothing."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
@@ -44,6 +45,10 @@ def measures_read(job: Job) -> dict[str, list[str]]:
     for asked in analyses_of(job):
         for sweep in asked.sweeps:
             wanted[sweep] += asked.measures
+    # A claim may compare times in any sweep, and then needs them unstacked as an analysis does.
+    if any(re.search(r"\bpredict_s\b", claim.sql, re.IGNORECASE) for claim in job.claims):
+        for sweep in job.grids():
+            wanted[sweep].append("predict_s")
     return dict(wanted)
 
 
@@ -66,11 +71,10 @@ def compute(job: Job, database: Connection, published: list[dict[str, Any]]) -> 
 def _estimates(job: Job, database: Connection) -> Iterator[tuple[dict[str, Any], Finding]]:
     for sweeps, neighbours in groupby(analyses_of(job), lambda asked: asked.sweeps):
         from tabsweep.orchestrator.comparison.loading import load_evidence
+        from tabsweep.orchestrator.reducer.asked import as_applied
 
-        together = list(neighbours)
+        together = [own for asked in neighbours for own in as_applied(asked, database)]
         wanted = {name for asked in together for name in asked.measures}
         evidence = load_evidence(database, sweeps, wanted)
         for asked in together:
-            estimates = asked.estimates(evidence)
-            findings = (estimate.finding for estimate in estimates)
-            yield from zip(asked.rows(estimates, evidence), findings, strict=True)
+            yield from asked.results(evidence)

@@ -12,11 +12,11 @@ from tabsweep.orchestrator.exhibits.exhibit import Exhibit
 from tabsweep.orchestrator.exhibits.labels import Row, number
 from tabsweep.orchestrator.exhibits.section import Section
 from tabsweep.orchestrator.exhibits.tables import Entry, Table, plain_table
-from tabsweep.orchestrator.reducer.asked import AskedAnalysis, asked_of
+from tabsweep.orchestrator.reducer.asked import AskedAnalysis, as_applied, asked_of
 from tabsweep.orchestrator.report.stability import stability_section
 from tabsweep.orchestrator.report.templating import render
 from tabsweep.orchestrator.store import status
-from tabsweep.orchestrator.store.current import current_job, current_measures
+from tabsweep.orchestrator.store.current import current_job, current_measures, current_targets
 from tabsweep.orchestrator.store.database import Connection, literal
 from tabsweep.orchestrator.store.reader import records
 from tabsweep.schemas.job import Job
@@ -126,7 +126,9 @@ def _datasets(database: Connection, job: Job) -> Section:
     section, sql = Section("Datasets", level=2), render("datasets.sql", job=job.name)
     rows = records(database, sql)
     section.tabulate("Sizes", sql, rows, ".10g")
-    ratios = [row["estimate"] for row in rows if row["term"].startswith("smallest")]
+    ratios = [
+        row["estimate"] for row in rows if row["term"].startswith("smallest") and row["estimate"]
+    ]
     if len(ratios) > 5 and any(sweep.beta != [None] for sweep in job.grids().values()):
         section.draw(_balance(ratios))
     return section
@@ -146,7 +148,7 @@ def _sweep(database: Connection, job: Job, name: str, progress: list[Row]) -> li
     caption = next((spec.caption for spec in specs if spec.name == "stability"), None)
     sections = [stability_section(database, job.name, name, caption or "", len(job.grids()) == 1)]
     _add_tally(sections[0], [row for row in progress if row["sweep"] == name])
-    for asked in asked_of(job, name):
+    for asked in (own for one in asked_of(job, name) for own in as_applied(one, database)):
         sections.append(_analysis(database, job.name, asked))
         _add_tally(sections[-1], [row for row in progress if row["sweep"] in asked.sweeps])
     return sections
@@ -168,6 +170,9 @@ def _analysis(database: Connection, job: str, asked: AskedAnalysis) -> Section:
         evidence=partial(asked.evidence, database),
         section=section,
     )
+    if not set(asked.targets) & set(current_targets(database, asked.sweeps)):
+        section.text += " It is skipped, since it does not apply to this kind of target."
+        return section
     asked.analysis.show(exhibit)
     if not section.tables:
         section.text += " There is nothing to show: the sweep has no results to compare."

@@ -1,10 +1,12 @@
 """What the store knows of the job that a connection was opened for, as the job is now."""
 
+from collections.abc import Sequence
+
 from tabsweep.orchestrator.store.database import Connection
 from tabsweep.orchestrator.store.reader import records
 from tabsweep.schemas.job import Job
 from tabsweep.schemas.ledger import Revision
-from tabsweep.schemas.measures import STANDARD_MEASURES, Measure
+from tabsweep.schemas.measures import STANDARD_MEASURES, Measure, TargetKind
 
 
 def current_revision(database: Connection) -> Revision:
@@ -24,5 +26,16 @@ def current_job(database: Connection) -> Job:
 def current_measures(database: Connection, sweep: str) -> dict[str, Measure]:
     """Every measure that this sweep's results have, by name."""
     query = "SELECT * EXCLUDE (job, sweep) FROM measures WHERE sweep = ?"
-    extras = {row["name"]: Measure(**row) for row in records(database, query, [sweep])}
+    rows = records(database, query, [sweep])
+    extras = {
+        row["name"]: Measure(**row | {"targets": tuple(row["targets"] or ["classes"])})
+        for row in rows
+    }
     return STANDARD_MEASURES | extras
+
+
+def current_targets(database: Connection, sweeps: Sequence[str]) -> list[TargetKind]:
+    """The kinds of target that these sweeps' datasets have."""
+    query = """SELECT DISTINCT if(is_regression, 'number', 'classes') FROM cells
+               WHERE list_contains(?, sweep) ORDER BY 1"""
+    return [kind for (kind,) in database.execute(query, [list(sweeps)]).fetchall()]

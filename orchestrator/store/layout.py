@@ -13,7 +13,12 @@ from tabsweep.schemas import ledger, outcomes
 from tabsweep.schemas.axes import AXES
 from tabsweep.schemas.columns import sql_columns
 from tabsweep.schemas.identity import digest
-from tabsweep.schemas.measures import STANDARD_DESCRIPTORS, STANDARD_METRICS
+from tabsweep.schemas.measures import (
+    CLASS_METRICS,
+    NUMBER_METRICS,
+    STANDARD_DESCRIPTORS,
+    STORED_METRICS,
+)
 
 FORMAT_VERSION = 2
 # There are no primary keys: their indexes would have to fit in memory.
@@ -77,17 +82,21 @@ def _by_row(flat: str) -> str:
 
 @cache
 def views() -> str:
-    measures = [*STANDARD_METRICS, *STANDARD_DESCRIPTORS]
+    of_classes, of_numbers = (
+        [*own, *STANDARD_DESCRIPTORS] for own in (CLASS_METRICS, NUMBER_METRICS)
+    )
     # `planned` names the first ones itself, since its columns keep their places.
     named = _SCRIPTS["views"].partition("VIEW planned")[2].partition("FROM plan_tasks")[0]
     words = set(named.replace('"', "").replace(",", " ").split())
-    owners: dict[str, Iterable[str]] = {"c": AXES, "s": STANDARD_METRICS, "o": STANDARD_DESCRIPTORS}
+    owners: dict[str, Iterable[str]] = {"c": AXES, "s": STORED_METRICS, "o": STANDARD_DESCRIPTORS}
     later = [(at, name) for at in owners for name in owners[at] if f"{at}.{name}" not in words]
+    is_number = "task_type = 'regression'"
     return script(
         "views",
         later_columns="".join(f', {at}."{name}"' for at, name in later),
-        measure_names=measures,
-        measure_values=quoted(measures),
+        later_axes="".join(f', "{name}"' for at, name in later if at == "c"),
+        measure_names=f"if({is_number}, {of_numbers}, {of_classes})",
+        measure_values=f"if({is_number}, [{quoted(of_numbers)}], [{quoted(of_classes)}])",
         proba_by_row=_by_row("proba"),
         context_features_by_row=_by_row("context_features"),
     )

@@ -13,12 +13,12 @@ from tabsweep.orchestrator.planning import adaptive
 from tabsweep.orchestrator.planning.plan import Plan
 from tabsweep.orchestrator.store import revisions
 from tabsweep.orchestrator.store.database import Connection
-from tabsweep.orchestrator.store.layout import script
+from tabsweep.orchestrator.store.layout import quoted, script
 from tabsweep.orchestrator.store.writer import Store
 from tabsweep.schemas.columns import arrow_schema
 from tabsweep.schemas.identity import digest
 from tabsweep.schemas.ledger import PlanCell, PlanDataset, PlanMeasure, PlanTask, Revision
-from tabsweep.schemas.measures import STANDARD_METRICS
+from tabsweep.schemas.measures import STANDARD_METRICS, UNITLESS_METRICS
 from tabsweep.schemas.pending import PENDING_TASK, Assignment, PendingTasks
 from tabsweep.schemas.task import TaskSeeds
 
@@ -32,6 +32,7 @@ class JobSource(NamedTuple):
     folder: Path
     data_dir: Path | None
     published: list[dict[str, Any]]
+    others: dict[str, Any]
 
 
 def task_chunks(plan: Plan, every_companion: bool = False) -> Iterator[pa.Table]:
@@ -56,6 +57,7 @@ def _cell_records(plan: Plan, plan_id: int) -> Iterator[PlanCell]:
         parameters = json.dumps(cell.model.parameters, sort_keys=True, default=repr)
         for scoring in planned.scorings:
             parts = cell.components + scoring.components
+            mismatch = scoring.adjustment.mismatch(planned.target)
             yield PlanCell(
                 plan_id=plan_id,
                 cell=number,
@@ -66,11 +68,14 @@ def _cell_records(plan: Plan, plan_id: int) -> Iterator[PlanCell]:
                 cell_digest=cell.digest,
                 score_key=scoring.key,
                 components={f"{part.kind} {part.label!r}": part.digest for part in parts},
-                status=planned.status,
-                error=planned.reason,
+                status=planned.status or (mismatch and "skipped"),
+                error=planned.reason or mismatch,
                 weights=weights.description if weights else None,
                 checkpoint_sha256=weights.sha256 if weights else None,
                 parameters=parameters,
+                is_regression=planned.target == "number",
+                n_folds=cell.splitter.n_folds,
+                is_backtest=cell.splitter.is_backtest,
             )
 
 
@@ -103,6 +108,7 @@ def _measure_records(plan: Plan, plan_id: int) -> list[PlanMeasure]:
             low=measure.low,
             high=measure.high,
             title=measure.title,
+            targets=list(measure.targets),
         )
         for sweep, measures in plan.extra_measures().items()
         for measure in measures
@@ -123,9 +129,10 @@ def record(plan: Plan, source: JobSource, known: list[Revision], store: Store) -
         job=job.name,
         plan_id=plan_id,
         digest=plan_digest,
-        contents=[digest(plan_digest, job.asked(), source.published)],
+        contents=[digest(plan_digest, job.asked(), source.published, source.others)],
         spec=job.model_dump_json(exclude_unset=True),
         published=json.dumps(source.published),
+        others=json.dumps(source.others) if source.others else None,
         folder=str(source.folder),
         data_dir=str(source.data_dir.resolve()) if source.data_dir else None,
     )
@@ -160,8 +167,13 @@ def pilot_sds(plan: Plan, store: Store) -> dict[int, float]:
     found: dict[int, float] = {}
     with store.read(plan.job.name) as database:
         for sweep, design in adaptive.designs(plan).items():
-            is_column = design.metric in STANDARD_METRICS
-            value = f'p."{design.metric}"' if is_column else "p.extras[$metric]"
+            names = (
+                [design.metric]
+                if design.metric
+                else [one.name for one in UNITLESS_METRICS.values()]
+            )
+            is_column = names[0] in STANDARD_METRICS
+            value = f"coalesce({quoted(names)})" if is_column else "p.extras[$metric]"
             rows = database.execute(
                 script("pilot_sds", value=value),
                 {"sweep": sweep + adaptive.PILOT}

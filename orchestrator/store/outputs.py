@@ -18,7 +18,7 @@ from tabsweep.schemas.result import Prediction
 from tabsweep.schemas.task import TaskSeeds
 
 BLOCKS_AT_ONCE = 512
-ARRAYS = list(Prediction.__dataclass_fields__)
+ARRAYS = [*Prediction.__dataclass_fields__, "context_targets", "query_targets"]
 # What an array and its task cost beyond their numbers.
 OVERHEAD_BYTES = 4_000
 
@@ -72,6 +72,9 @@ def _predictions(blocks: pa.Table) -> Iterator[tuple[int, Prediction]]:
         columns[name] = [values[start:end] for start, end in pairwise(ends[starts].tolist())]
     for task, first in enumerate(starts[:-1].tolist()):
         own: dict[str, Any] = {name: arrays[task] for name, arrays in columns.items()}
+        numbers = own.pop("context_targets"), own.pop("query_targets")
+        if len(numbers[0]):
+            own["context_labels"], own["query_labels"] = numbers
         features = own["context_features"]
         n_rows = len(own["context_rows"])
         own["context_features"] = features.reshape(n_rows, -1) if len(features) else None

@@ -6,7 +6,7 @@ from tabsweep.orchestrator.store.database import Connection
 from tabsweep.orchestrator.store.writer import Store
 from tabsweep.schemas.axes import AXES
 from tabsweep.schemas.ledger import Revision
-from tabsweep.schemas.measures import STANDARD_METRICS
+from tabsweep.schemas.measures import STORED_METRICS
 
 CELL_AXES = layout.quoted(name for name in AXES if name != "adjustment")
 
@@ -28,7 +28,7 @@ def first_clash(
 
 def unite_plans(ours: int, theirs: int, store: Store) -> int:
     """The id of a new plan that holds every task of these two. It is still to be entered."""
-    columns = [*STANDARD_METRICS, "flag"]
+    columns = [*STORED_METRICS, "flag"]
     first_scores = ", ".join(f'any_value(s."{name}") AS "{name}"' for name in columns)
     blanks = {"cell_axes": CELL_AXES, "first_scores": first_scores}
     plan_id = store.new_id()

@@ -103,10 +103,11 @@ def run(
             f"Another program has the file open, so plain DuckDB will lack {summary.unfolded:,} "
             f"results until the next run. `tabsweep sql` sees them all; keep {path.name}.journal."
         )
-    with read(path, file.job.name, for_sql="planned, claims, stability") as database:
+    with read(path, file.job.name, for_sql="planned, claims, stability, estimates") as database:
         failed = summaries.show_status(database)
         summaries.show_claims(database)
         summaries.show_stability(database)
+        summaries.show_leaderboards(database)
     if failed:
         say(f"{failed:,} results failed. The same command retries only those.")
         raise typer.Exit(1)

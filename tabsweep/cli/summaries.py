@@ -3,16 +3,17 @@
 from collections import defaultdict
 from typing import Any
 
+from tabsweep.orchestrator.exhibits.labels import heading, number, varying
 from tabsweep.orchestrator.store import status
 from tabsweep.orchestrator.store.database import Connection
 from tabsweep.orchestrator.store.reader import records
 from tabsweep.schemas.axes import AXES
-from tabsweep.schemas.measures import DEFAULT_METRIC
+from tabsweep.schemas.measures import DEFAULT_METRICS, Measure
 from tabsweep.terminal import duration, printable, show_table
 
 MAX_ROWS = 60
 MAX_CAUSES = 12
-ROW_AXES = [axis for axis in AXES if axis != "k"]
+ROW_AXES = [axis for axis in AXES if axis not in ("k", "k_fraction")]
 
 
 def show_rows(rows: list[dict[str, Any]], title: str | None = None) -> None:
@@ -38,30 +39,63 @@ def show_claims(database: Connection) -> None:
 
 
 def show_stability(database: Connection) -> None:
-    """The default metric and its CV, with a column for each k."""
-    sweeps = defaultdict(list)
-    for row in records(
-        database, f"FROM stability WHERE metric = '{DEFAULT_METRIC.name}' AND n > 0"
-    ):
-        sweeps[row["sweep"]].append(row)
+    """Each target's default metric and its CV, with a column for each size."""
     models = database.execute("SELECT DISTINCT model, weights FROM cells WHERE weights IS NOT NULL")
     for model, weights in models.fetchall():
         show_line(f"\n{model}: {weights}")
-    for sweep, rows in sweeps.items():
-        axes = [
-            axis for axis in ROW_AXES if axis == "dataset" or len({row[axis] for row in rows}) > 1
+    for metric in DEFAULT_METRICS.values():
+        sweeps = defaultdict(list)
+        for row in records(database, "FROM stability WHERE metric = ? AND n > 0", [metric.name]):
+            sweeps[row["sweep"]].append(row)
+        for sweep, rows in sweeps.items():
+            _show_by_size(sweep, metric, rows)
+
+
+def _show_by_size(sweep: str, metric: Measure, rows: list[dict[str, Any]]) -> None:
+    def size(row: dict[str, Any]) -> str:
+        if row["k_fraction"]:
+            return f"{100 * row['k_fraction']:.10g}%"
+        return f"k={row['k']}" if row["k"] else "full"
+
+    axes = [axis for axis in ROW_AXES if axis == "dataset" or len({row[axis] for row in rows}) > 1]
+    ordered = sorted(rows, key=lambda row: (row["k_fraction"] or 0, AXES["k"].sort_key(row["k"])))
+    sizes = list(dict.fromkeys(map(size, ordered)))
+    cells: dict[tuple, dict[str, str]] = defaultdict(dict)
+    for row in rows:
+        mean = format(row["mean"], ".4g" if metric.has_units else ".3f")
+        spread = "" if row["cv"] is None else f" ({row['cv']:.1%})"
+        cells[tuple(row[axis] for axis in axes)][size(row)] = mean + spread
+    title = f"Stability of {sweep}: mean {metric} (CV) by k"
+    if len(cells) > MAX_ROWS:
+        title += f", the first 10 of {len(cells):,} rows; all are in the `stability` view"
+    shown = list(cells.items())[: MAX_ROWS if len(cells) <= MAX_ROWS else 10]
+    show_table([*axes, *sizes], [[*key, *map(by_size.get, sizes)] for key, by_size in shown], title)
+
+
+def show_leaderboards(database: Connection) -> None:
+    axes = ", ".join(f'"{axis}"' for axis in AXES if axis != "dataset")
+    query = f"""SELECT sweep, variant, term, {axes}, parameter, parameter_value,
+                       estimate, ci_low, ci_high, n FROM estimates
+                WHERE analysis = 'leaderboard' AND estimate IS NOT NULL ORDER BY position"""
+    boards = defaultdict(list)
+    for row in records(database, query):
+        boards[row["sweep"], row["variant"]].append(row)
+    for (sweep, variant), rows in boards.items():
+        keys = varying(rows) or ["term"]
+        lines = [
+            [
+                heading(row, keys),
+                *(number(row[key], ".0f") for key in ("estimate", "ci_low", "ci_high")),
+                row["n"],
+            ]
+            for row in rows[:MAX_ROWS]
         ]
-        sizes = sorted({row["k"] for row in rows}, key=AXES["k"].sort_key)
-        cells: dict[tuple, dict[int | None, str]] = defaultdict(dict)
-        for row in rows:
-            spread = "" if row["cv"] is None else f" ({row['cv']:.1%})"
-            cells[tuple(row[axis] for axis in axes)][row["k"]] = f"{row['mean']:.3f}{spread}"
-        title = f"Stability of {sweep}: mean {DEFAULT_METRIC.title} (CV) by k"
-        if len(cells) > MAX_ROWS:
-            title += f", the first 10 of {len(cells):,} rows; all are in the `stability` view"
-        shown = list(cells.items())[: MAX_ROWS if len(cells) <= MAX_ROWS else 10]
-        header = [*axes, *(f"k={k}" if k else "full" for k in sizes)]
-        show_table(header, [[*key, *map(by_k.get, sizes)] for key, by_k in shown], title)
+        cut = f", the first {MAX_ROWS} of {len(rows)} rows" if len(rows) > MAX_ROWS else ""
+        show_table(
+            ["level", "Elo", "from", "to", "datasets"],
+            lines,
+            f"Leaderboard of {variant or sweep}{cut}",
+        )
 
 
 def show_preview(preview: dict[str, Any]) -> None:

@@ -56,7 +56,7 @@ def test_each_node_reports_its_own_faults_and_still_runs_the_drivers_checkpoint(
     first, second = on(with_gpu, checks), on(outdated, checks)
     assert [name for name in first if first[name]["status"] != "ok"] == ["gpu"]
     assert "Ray counts 1 GPU" in first["gpu"]["detail"]
-    assert "plain classifier" in first["task"]["detail"]
+    assert "plain estimator" in first["task"]["detail"]
     assert [name for name in second if second[name]["status"] != "ok"] == ["versions", "memory"]
     assert "pip install scipy==" in second["versions"]["remedy"]
     assert "task" not in second  # The model would run on the node with the GPU.

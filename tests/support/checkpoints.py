@@ -14,12 +14,12 @@ def _randomised(network):
     return network.state_dict()
 
 
-def tabicl_checkpoint(path):
+def tabicl_checkpoint(path, **changes):
     from tabicl._model.tabicl import TabICL
 
     torch.manual_seed(0)
     config = {"embed_dim": 16, "col_num_blocks": 1, "col_nhead": 2, "col_num_inds": 8}
-    config |= {"row_num_blocks": 1, "row_nhead": 2, "icl_num_blocks": 1, "icl_nhead": 2}
+    config |= {"row_num_blocks": 1, "row_nhead": 2, "icl_num_blocks": 1, "icl_nhead": 2} | changes
     torch.save({"config": config, "state_dict": _randomised(TabICL(**config))}, path)
     return str(path)
 
@@ -46,18 +46,25 @@ def small_network(architecture, **changes):
     return network, config
 
 
-def tabpfn_checkpoint(folder, version):
+def tabpfn_checkpoint(folder, version, regressor=False):
     """Laid out as that version's published file is, with the fingerprint feature on."""
+    from tabpfn.architectures.shared.bar_distribution import FullSupportBarDistribution
     from tabpfn.constants import ModelVersion
     from tabpfn.inference_config import InferenceConfig
 
     architecture = version.replace(".", "_")
-    network, config = small_network(architecture)
+    head = {"num_buckets": 100, "max_num_classes": 10 * (version == "v3.5")} if regressor else {}
+    network, config = small_network(architecture, **head)
     content = {"config": dataclasses.asdict(config), "state_dict": network.state_dict()}
+    if regressor and version.startswith("v2"):
+        loss = FullSupportBarDistribution(torch.linspace(-4, 4, 101))
+        content["state_dict"] |= loss.state_dict(prefix="criterion.")
     if version != "v2":
         content["architecture_name"] = "base" if version == "v2.5" else f"tabpfn_{architecture}"
     if version not in ("v2", "v2.5"):
-        settings = InferenceConfig.get_default("multiclass", ModelVersion.V2_5)
+        settings = InferenceConfig.get_default(
+            "regression" if regressor else "multiclass", ModelVersion.V2_5
+        )
         content["inference_config"] = dataclasses.asdict(settings)
     path = folder / f"random-{version}.ckpt"
     torch.save(content, path)

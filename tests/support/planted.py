@@ -8,9 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from tabsweep.orchestrator.reducer.stability import stability_table
-from tabsweep.orchestrator.reducer.statistics import analyses_of, compute
+from tabsweep.orchestrator.reducer.statistics import compute
 from tabsweep.orchestrator.store.layout import quoted
-from tabsweep.orchestrator.store.writer import table_from_rows
 from tabsweep.schemas.axes import AXES
 from tabsweep.schemas.job import Job
 from tabsweep.schemas.measures import STANDARD_MEASURES
@@ -22,7 +21,7 @@ def planted(datasets=8, seeds=6, noise=0, **levels):
     rng = np.random.default_rng(noise)
     grid = {
         "dataset": [f"d{index}" for index in range(datasets)], "model": ["m"], "method": ["random", "fps"],
-        "k": [16], "beta": [None], "perturbation": ["none"], "adjustment": ["none"],
+        "k": [16], "beta": [None], "perturbation": ["none"], "adjustment": ["none"], "k_fraction": [None],
     } | levels | {"seed": range(seeds)}  # fmt: skip
     frame = pd.MultiIndex.from_product(grid.values(), names=list(grid)).to_frame(index=False)
     task = frame.drop(columns="adjustment").astype(str).fillna("").agg("/".join, axis=1)
@@ -50,6 +49,9 @@ def views_of(frame, measures=(), extras=(), shuffle=None):
         cell_position=frame.groupby(list(AXES), sort=False, dropna=False).ngroup(),
         **{name: np.nan for name in STANDARD_MEASURES if name not in frame},
     )
+    usual = {"is_regression": False, "is_backtest": False, "n_folds": 0, "fold": 0, "repeat": 0}
+    frame = frame.assign(**{name: value for name, value in usual.items() if name not in frame})
+    frame["task_type"] = np.where(frame.is_regression, "regression", "classification")
     frame = frame if shuffle is None else frame.sample(frac=1, random_state=shuffle)
     is_done = frame.status == "done"
     for name in [*STANDARD_MEASURES, *extras, "context_hash", "device", "split_overlap"]:
@@ -63,16 +65,17 @@ def views_of(frame, measures=(), extras=(), shuffle=None):
     database = duckdb.connect(config={"threads": 1})
     database.register("planted", table)
     declared = [{"job": "t", "sweep": "main"} | asdict(one) for one in measures]
-    fields = ["job", "sweep", "name", "kind", "better", "low", "high"]
+    fields = ["job", "sweep", "name", "kind", "better", "low", "high", "targets"]
     database.register("declared", pd.DataFrame(declared, columns=fields))
     database.execute(
         f"""CREATE TABLE stored AS SELECT 'main' AS sweep, * REPLACE (k::INTEGER AS k,
-                beta::DOUBLE AS beta, context_hash::VARCHAR AS context_hash) FROM planted;
+                beta::DOUBLE AS beta, k_fraction::DOUBLE AS k_fraction, context_hash::VARCHAR AS context_hash) FROM planted;
             CREATE VIEW planned AS FROM stored;
             CREATE VIEW results AS FROM planned WHERE status <> 'pending';
             CREATE VIEW measures AS SELECT * REPLACE (sweep::VARCHAR AS sweep) FROM declared;
             CREATE VIEW cells AS
-                SELECT DISTINCT sweep, {quoted(AXES)}, is_oracle, cell_position AS position FROM stored;
+                SELECT DISTINCT sweep, {quoted(AXES)}, is_oracle, is_regression, is_backtest, n_folds,
+                    cell_position AS position FROM stored;
             CREATE VIEW classes AS SELECT dataset, unnest([0, 1]) AS label, unnest([30, 70]) AS n_rows
                 FROM (SELECT DISTINCT dataset FROM stored)"""
     )
@@ -81,10 +84,8 @@ def views_of(frame, measures=(), extras=(), shuffle=None):
 
 def analyse(frame, name, *, views=None, **parameters):
     """The rows of `estimates` for one analysis. `views` has further arguments for `views_of`."""
-    [asked] = analyses_of(Job(**SMALL, analyses=[{"name": name, **parameters}]))
-    evidence = asked.evidence(views_of(frame, **views or {}))
-    rows = list(asked.rows(asked.estimates(evidence), evidence))
-    return table_from_rows("reduced_estimates", rows).to_pandas()
+    job = Job(**SMALL, analyses=[{"name": name, **parameters}])
+    return compute(job, views_of(frame, **views or {}), []).estimates.to_pandas()
 
 
 def stability(frame, metric="roc_auc", **views):

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from tabsweep.schemas.result import Floats, Integers
+from tabsweep.schemas.measures import TargetKind
+from tabsweep.schemas.result import Floats, Integers, Predicted, Targets
+
+Answer = Floats | Predicted
 
 
 @dataclass(frozen=True)
@@ -13,8 +16,8 @@ class Request:
     """A context and its queries. Nominal values are numbered, and missing values are NaN."""
 
     X: Floats
-    y: Integers
-    """Numbered from 0 without gaps, over the two or more classes that the context holds."""
+    y: Targets
+    """Numbers in their own units, or else classes: from 0 without gaps, over those it holds."""
     queries: Floats
     levels: tuple[int, ...]
     """How many values each column that is marked nominal has; 0 for the others."""
@@ -23,10 +26,16 @@ class Request:
     seed: int
     resolved: dict[str, Any] = field(default_factory=dict)
     """The model may note here the settings that it chose for itself. They are stored."""
+    target: TargetKind = "classes"
 
     @property
     def nominal(self) -> list[int]:
         return [index for index, count in enumerate(self.levels) if count]
+
+
+def as_answer(request: Request, outputs: Floats) -> Answer:
+    """From one array, which for a number holds the mean and then the quantiles."""
+    return Predicted(outputs[:, 0], outputs[:, 1:]) if request.target == "number" else outputs
 
 
 class Model(ABC):
@@ -37,10 +46,12 @@ class Model(ABC):
 
     device = "cpu"
     precision = "float64"
+    gives_quantiles = False
+    """If so, a context with a single value of a number gets them too, without being asked."""
 
     @abstractmethod
-    def predict(self, request: Request) -> Floats:
-        """A row for each query, and a column for each class of the context."""
+    def predict(self, request: Request) -> Answer:
+        """A row for each query: a column for each class of the context, or the number's mean."""
 
     def prepare(self, request: Request) -> Any:
         """The work on one request that comes before the pass."""
@@ -50,5 +61,5 @@ class Model(ABC):
         """Whether these are enough for a pass. If not, more may come, from other tasks too."""
         return True
 
-    def predict_many(self, prepared: Sequence[Any]) -> Sequence[Floats]:
+    def predict_many(self, prepared: Sequence[Any]) -> Sequence[Answer]:
         return [self.predict(request) for request in prepared]

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from tabsweep.schemas.result import Floats
-from tabsweep.workers.models.base import Model, Request
+from tabsweep.schemas.measures import EVERY_TARGET, NUMBER
+from tabsweep.schemas.result import QUANTILES, Predicted
+from tabsweep.workers.models.base import Answer, Model, Request
 from tabsweep.workers.models.estimator import EstimatorModel
 from tabsweep.workers.registry import model
 
@@ -23,16 +24,38 @@ def _log_uniform(low: float, high: float) -> Any:
     return loguniform(low, high)
 
 
-@model("prior")
-class Prior(Model):
-    """The context's class frequencies, whatever the query."""
+def _by_target(request: Request, for_classes: Any, for_a_number: Any) -> Any:
+    return for_a_number if request.target == "number" else for_classes
 
-    def predict(self, request: Request) -> Floats:
+
+def _on_standard_scale(regressor: Any) -> Any:
+    """For those whose default settings expect a target of about unit size."""
+    from sklearn.compose import TransformedTargetRegressor
+    from sklearn.preprocessing import StandardScaler
+
+    return TransformedTargetRegressor(regressor, transformer=StandardScaler(), check_inverse=False)
+
+
+def _prefixed(prefix: str, space: dict[str, Any]) -> dict[str, Any]:
+    return {prefix + name: values for name, values in space.items()}
+
+
+@model("prior", targets=EVERY_TARGET)
+class Prior(Model):
+    """The context's class frequencies, or its target's mean and quantiles, whatever the query."""
+
+    gives_quantiles = True
+
+    def predict(self, request: Request) -> Answer:
+        if request.target == "number":
+            rows = len(request.queries)
+            quantiles = np.tile(np.quantile(request.y, QUANTILES), (rows, 1))
+            return Predicted(np.full(rows, request.y.mean()), quantiles)
         mix = np.bincount(request.y) / len(request.y)
         return mix[None].repeat(len(request.queries), axis=0)
 
 
-@model("logreg", libraries=SKLEARN)
+@model("logreg", libraries=SKLEARN, targets=("classes",))
 def logreg(C: Annotated[float, Field(gt=0)] = 1.0, search: Trials = 0) -> Model:
     """Logistic regression."""
     from sklearn.linear_model import LogisticRegression
@@ -44,13 +67,30 @@ def logreg(C: Annotated[float, Field(gt=0)] = 1.0, search: Trials = 0) -> Model:
     )
 
 
-@model("svm", version=2, libraries=SKLEARN)
+@model("ridge", libraries=SKLEARN, targets=NUMBER)
+def ridge(alpha: Annotated[float, Field(gt=0)] = 1.0, search: Trials = 0) -> Model:
+    """Ridge regression."""
+    from sklearn.linear_model import Ridge
+
+    space = {"alpha": _log_uniform(1e-3, 1e3)}
+    return EstimatorModel(lambda request: Ridge(alpha), lambda request: space, search)
+
+
+@model("linear", libraries=SKLEARN, targets=EVERY_TARGET)
+def linear(target_kind: str, search: Trials = 0) -> Model:
+    """`logreg` for classes and `ridge` for a number, so that one level has both."""
+    return ridge(search=search) if target_kind == "number" else logreg(search=search)
+
+
+@model("svm", version=2, libraries=SKLEARN, targets=EVERY_TARGET)
 def svm(search: Trials = 0) -> Model:
     """A support vector machine with a Gaussian kernel, and Platt's probabilities."""
     from sklearn.calibration import CalibratedClassifierCV
-    from sklearn.svm import SVC
+    from sklearn.svm import SVC, SVR
 
     def make(request: Request) -> Any:
+        if request.target == "number":
+            return _on_standard_scale(SVR())
         # Tiny folds' scores can run against the labels, and the sigmoid then reverses the ranking.
         is_small = len(request.y) < SVM_FOLDS_FROM_ROWS
         folds = 1 if is_small else min(5, np.bincount(request.y).min())
@@ -59,30 +99,39 @@ def svm(search: Trials = 0) -> Model:
         splits = int(folds) if folds > 1 else [(everything, everything)]
         return CalibratedClassifierCV(SVC(), cv=splits, ensemble=bool(folds < 2))
 
-    space = {"estimator__C": _log_uniform(1e-2, 1e3), "estimator__gamma": _log_uniform(1e-4, 1)}
-    return EstimatorModel(make, lambda request: space, search)
+    def space(request: Request) -> dict[str, Any]:
+        own = {"C": _log_uniform(1e-2, 1e3), "gamma": _log_uniform(1e-4, 1)}
+        return _prefixed(_by_target(request, "estimator__", "regressor__"), own)
+
+    return EstimatorModel(make, space, search)
 
 
-@model("mlp", libraries=SKLEARN)
+@model("mlp", libraries=SKLEARN, targets=EVERY_TARGET)
 def mlp(search: Trials = 0) -> Model:
     """A multilayer perceptron."""
-    from sklearn.neural_network import MLPClassifier
+    from sklearn.neural_network import MLPClassifier, MLPRegressor
 
     space = {
         "hidden_layer_sizes": [(64,), (128,), (128, 64), (256, 128)],
         "alpha": _log_uniform(1e-6, 1),
         "learning_rate_init": _log_uniform(1e-4, 1e-2),
     }
-    return EstimatorModel(lambda request: MLPClassifier(), lambda request: space, search)
+    return EstimatorModel(
+        lambda request: _by_target(request, MLPClassifier(), _on_standard_scale(MLPRegressor())),
+        lambda request: _prefixed(_by_target(request, "", "regressor__"), space),
+        search,
+    )
 
 
-@model("knn", libraries=SKLEARN)
+@model("knn", libraries=SKLEARN, targets=EVERY_TARGET)
 def knn(search: Trials = 0) -> Model:
     """k nearest neighbours."""
-    from sklearn.neighbors import KNeighborsClassifier
+    from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
     return EstimatorModel(
-        lambda request: KNeighborsClassifier(min(5, len(request.y))),
+        lambda request: _by_target(request, KNeighborsClassifier, KNeighborsRegressor)(
+            min(5, len(request.y))
+        ),
         lambda request: {
             "n_neighbors": range(1, min(50, len(request.y)) + 1),
             "weights": ["uniform", "distance"],
@@ -92,10 +141,10 @@ def knn(search: Trials = 0) -> Model:
     )
 
 
-@model("random-forest", libraries=SKLEARN)
+@model("random-forest", libraries=SKLEARN, targets=EVERY_TARGET)
 def random_forest(search: Trials = 0) -> Model:
     """A random forest."""
-    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
     space = {
         "n_estimators": [100, 200, 300],
@@ -103,25 +152,29 @@ def random_forest(search: Trials = 0) -> Model:
         "min_samples_leaf": [1, 2, 4, 8],
         "max_features": ["sqrt", "log2", 0.5],
     }
-    return EstimatorModel(lambda request: RandomForestClassifier(), lambda request: space, search)
+    return EstimatorModel(
+        lambda request: _by_target(request, RandomForestClassifier, RandomForestRegressor)(),
+        lambda request: space,
+        search,
+    )
 
 
-@model("lightgbm", version=2, libraries=("lightgbm",))
+@model("lightgbm", version=2, libraries=("lightgbm",), targets=EVERY_TARGET)
 def lightgbm(search: Trials = 0) -> Model:
     """LightGBM's gradient-boosted trees."""
-    from lightgbm import LGBMClassifier
+    from lightgbm import LGBMClassifier, LGBMRegressor
 
     def make(request: Request) -> Any:
-        classifier = LGBMClassifier(n_jobs=1, verbose=-1)
+        trees = _by_target(request, LGBMClassifier, LGBMRegressor)(n_jobs=1, verbose=-1)
         share = len(request.y) / LIGHTGBM_DEFAULTS_FROM_ROWS
         if share < 1:
             # With 20 rows to a leaf it cannot split 39. And 100 trees would be sure of their noise.
-            classifier.set_params(
-                min_child_samples=max(1, int(share * classifier.min_child_samples)),
-                n_estimators=int(share * classifier.n_estimators),
+            trees.set_params(
+                min_child_samples=max(1, int(share * trees.min_child_samples)),
+                n_estimators=int(share * trees.n_estimators),
                 min_data_in_bin=1,
             )
-        return classifier
+        return trees
 
     def space(request: Request) -> dict[str, Any]:
         largest_leaf = make(request).min_child_samples
@@ -136,10 +189,10 @@ def lightgbm(search: Trials = 0) -> Model:
     return EstimatorModel(make, space, search)
 
 
-@model("catboost", libraries=("catboost",), extra="catboost")
+@model("catboost", libraries=("catboost",), extra="catboost", targets=EVERY_TARGET)
 def catboost(iterations: Annotated[int, Field(ge=1)] = 1000, search: Trials = 0) -> Model:
     """CatBoost's gradient-boosted trees."""
-    from catboost import CatBoostClassifier
+    from catboost import CatBoostClassifier, CatBoostRegressor
 
     space = {
         "learning_rate": _log_uniform(0.01, 0.3),
@@ -148,7 +201,9 @@ def catboost(iterations: Annotated[int, Field(ge=1)] = 1000, search: Trials = 0)
     }
     quiet = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
     return EstimatorModel(
-        lambda request: CatBoostClassifier(iterations, random_seed=request.seed, **quiet),
+        lambda request: _by_target(request, CatBoostClassifier, CatBoostRegressor)(
+            iterations, random_seed=request.seed, **quiet
+        ),
         lambda request: space,
         search,
     )

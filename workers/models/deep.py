@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from tabsweep.schemas.measures import EVERY_TARGET
 from tabsweep.schemas.result import Floats
 from tabsweep.workers.encoding import Encoder
 from tabsweep.workers.models.base import Model, Request
@@ -34,12 +35,17 @@ class Network(Model):
     def predict(self, request: Request) -> Floats:
         encoder = Encoder(request.X, request.levels)
         X, y = encoder.fitted_rows.astype(np.float32), request.y
+        if request.target == "number":
+            y = ((y - y.mean()) / y.std()).astype(np.float32)
         held = validation_rows(request)
         checked = held if held.any() else ~held
         # Both libraries write checkpoints and logs into the working directory.
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             fitted = self.fit(X[~held], y[~held], X[checked], y[checked], request.seed % 2**31)
-            return fitted.predict_proba(encoder.standardised(request.queries).astype(np.float32))
+            queries = encoder.standardised(request.queries).astype(np.float32)
+            if request.target == "number":
+                return np.ravel(fitted.predict(queries)) * request.y.std() + request.y.mean()
+            return fitted.predict_proba(queries)
 
     def _fit_pytabkit(self, X: Any, y: Any, X_val: Any, y_val: Any, seed: int) -> Any:
         classifier = self.make(device=self.device, random_state=seed, n_threads=1, verbosity=0)
@@ -55,16 +61,17 @@ class Network(Model):
         )
 
 
-def _register(name: str, title: str, library: str, class_name: str) -> None:
-    def make(device: str, epochs: Epochs = None) -> Model:
-        return Network(library, class_name, device, epochs)
+def _register(name: str, title: str, library: str, class_stem: str) -> None:
+    def make(device: str, target_kind: str, epochs: Epochs = None) -> Model:
+        ending = "Regressor" if target_kind == "number" else "Classifier"
+        return Network(library, class_stem + ending, device, epochs)
 
     make.__doc__ = f"{title}, with {library}'s default settings."
-    model(name, libraries=(library,), extra=library)(make)
+    model(name, libraries=(library,), extra=library, targets=EVERY_TARGET)(make)
 
 
-_register("ft-transformer", "FT-Transformer", "pytabkit", "FTT_D_Classifier")
-_register("tabm", "TabM", "pytabkit", "TabM_D_Classifier")
-_register("realmlp", "RealMLP", "pytabkit", "RealMLP_TD_Classifier")
-_register("tabularnn", "TabulaRNN", "deeptab", "TabulaRNNClassifier")
-_register("mambatab", "MambaTab", "deeptab", "MambaTabClassifier")
+_register("ft-transformer", "FT-Transformer", "pytabkit", "FTT_D_")
+_register("tabm", "TabM", "pytabkit", "TabM_D_")
+_register("realmlp", "RealMLP", "pytabkit", "RealMLP_TD_")
+_register("tabularnn", "TabulaRNN", "deeptab", "TabulaRNN")
+_register("mambatab", "MambaTab", "deeptab", "MambaTab")

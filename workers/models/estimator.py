@@ -1,4 +1,4 @@
-"""Runs any classifier with scikit-learn's interface, with optional random search."""
+"""Runs any estimator with scikit-learn's interface, with optional random search."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -14,7 +14,7 @@ VALIDATION_SHARE = 0.2
 
 
 class EstimatorModel(Model):
-    """A new classifier for each context, which it gets one-hot, imputed and standardised."""
+    """A new estimator for each context, which it gets one-hot, imputed and standardised."""
 
     def __init__(
         self,
@@ -31,30 +31,32 @@ class EstimatorModel(Model):
         return self._fit_and_predict(request, settings)
 
     def _fit_and_predict(self, request: Request, settings: dict[str, Any]) -> Floats:
-        classifier = self.make(request)
-        if hasattr(classifier, "get_params"):
+        estimator = self.make(request)
+        if hasattr(estimator, "get_params"):
             unseeded = {
                 name: request.seed
-                for name, value in classifier.get_params().items()
+                for name, value in estimator.get_params().items()
                 if name.endswith("random_state") and value is None
             }
-            classifier.set_params(**unseeded, **settings)
+            estimator.set_params(**unseeded, **settings)
         encoder = Encoder(request.X, request.levels)
         X, queries = encoder.fitted_rows, encoder.standardised(request.queries)
-        if _needs_positive_input(classifier):
+        if _needs_positive_input(estimator):
             X, queries = X - X.min(axis=0), np.maximum(0, queries - X.min(axis=0))
-        classifier.fit(X, request.y)
-        if hasattr(classifier, "predict_proba"):
-            return classifier.predict_proba(queries)
-        if not hasattr(classifier, "decision_function"):
-            return np.eye(request.y.max() + 1)[classifier.predict(queries)]
+        estimator.fit(X, request.y)
+        if request.target == "number":
+            return estimator.predict(queries)
+        if hasattr(estimator, "predict_proba"):
+            return estimator.predict_proba(queries)
+        if not hasattr(estimator, "decision_function"):
+            return np.eye(request.y.max() + 1)[estimator.predict(queries)]
         from scipy.special import softmax
 
-        scores = classifier.decision_function(queries)
+        scores = estimator.decision_function(queries)
         return softmax(np.c_[np.zeros(len(scores)), scores] if scores.ndim == 1 else scores, axis=1)
 
     def _search(self, request: Request) -> dict[str, Any]:
-        """The settings, defaults included, with the least log loss on a part of the context."""
+        """The settings, defaults included, with the least loss on a part of the context."""
         from sklearn.model_selection import ParameterSampler
 
         held = validation_rows(request)
@@ -69,27 +71,28 @@ class EstimatorModel(Model):
         )
 
         def loss(settings: dict[str, Any]) -> float:
-            of_truth = self._fit_and_predict(inner, settings)[
-                np.arange(held.sum()), request.y[held]
-            ]
-            return -np.log(np.maximum(of_truth, 1e-15)).mean()
+            answer, y = self._fit_and_predict(inner, settings), request.y[held]
+            if request.target == "number":
+                return np.mean((answer - y) ** 2)
+            return -np.log(np.maximum(answer[np.arange(len(y)), y], 1e-15)).mean()
 
         space = self.space(inner)
         return min([{}, *ParameterSampler(space, self.trials, random_state=request.seed)], key=loss)
 
 
-def _needs_positive_input(classifier: Any) -> bool:
+def _needs_positive_input(estimator: Any) -> bool:
     from sklearn.base import BaseEstimator
     from sklearn.utils import get_tags
 
-    return isinstance(classifier, BaseEstimator) and get_tags(classifier).input_tags.positive_only
+    return isinstance(estimator, BaseEstimator) and get_tags(estimator).input_tags.positive_only
 
 
 def validation_rows(request: Request) -> np.ndarray:
     """Marks a fifth of each class's distinct rows, with their copies. No class loses them all."""
     rng = np.random.default_rng(request.seed)
     held = []
-    for label in range(request.y.max() + 1):
-        distinct = rng.permutation(np.unique(request.row_ids[request.y == label]))
+    classes = np.zeros(len(request.y), int) if request.target == "number" else request.y
+    for label in range(classes.max() + 1):
+        distinct = rng.permutation(np.unique(request.row_ids[classes == label]))
         held.append(distinct[: round(VALIDATION_SHARE * len(distinct))])
     return np.isin(request.row_ids, np.concatenate(held))

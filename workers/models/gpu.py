@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 
+from tabsweep.schemas.measures import TargetKind
 from tabsweep.schemas.result import Floats
 from tabsweep.workers.gpu_memory import OUT_OF_MEMORY, TOO_LARGE, usable_bytes
 from tabsweep.workers.models.base import Request
@@ -59,20 +60,24 @@ def is_broken() -> bool:
     return False
 
 
-def small_request(k: int, seed: int = 0) -> Request:
+def small_request(k: int, seed: int = 0, target: TargetKind = "classes") -> Request:
     X = np.random.default_rng(seed).normal(size=(k + k // 2, 4))
-    y = (X[:k, 0] + X[:k, 1] > 0).astype(np.int64)
-    return Request(X[:k], y, X[k:], (0,) * 4, np.arange(k), seed=seed)
+    signal = X[:k, 0] + X[:k, 1]
+    # A number on the scale of a probability, so that one tolerance suits both.
+    y = signal / 4 if target == "number" else (signal > 0).astype(np.int64)
+    return Request(X[:k], y, X[k:], (0,) * 4, np.arange(k), seed=seed, target=target)
 
 
 def check_against_cpu(
-    on_device: Callable[[Request], Floats], on_cpu: Callable[[Request], Floats]
+    on_device: Callable[[Request], Floats],
+    on_cpu: Callable[[Request], Floats],
+    target: TargetKind = "classes",
 ) -> None:
-    request = small_request(64)
+    request = small_request(64, target=target)
     gap = np.abs(on_device(request) - on_cpu(request)).max()
     if not gap <= DEVICE_TOLERANCE:
         raise RuntimeError(
-            f"this GPU's probabilities differ from the CPU's by {gap:.3f} on a small input; "
+            f"this GPU's answers differ from the CPU's by {gap:.3f} on a small input; "
             "check its driver and torch's build, or set resources.device to cpu"
         )
 

@@ -3,42 +3,50 @@
 from typing import Any
 
 import numpy as np
-from tabicl import TabICLClassifier
+from tabicl import TabICLClassifier, TabICLRegressor
 
-from tabsweep.schemas.result import Floats
-from tabsweep.workers.models.base import Model, Request
+from tabsweep.schemas.measures import TargetKind
+from tabsweep.schemas.result import QUANTILES, Floats
+from tabsweep.workers.models.base import Answer, Model, Request, as_answer
 from tabsweep.workers.models.gpu import check_against_cpu, device_name, within_memory
 
 
-class _LoadedOnce(TabICLClassifier):
-    def _load_model(self) -> None:
-        if not hasattr(self, "model_"):
-            super()._load_model()
-
-
 class ResidentTabICL(Model):
-    def __init__(self, checkpoint: str, device: str, n_estimators: int, precision: str) -> None:
+    gives_quantiles = True
+
+    def __init__(
+        self, checkpoint: str, device: str, n_estimators: int, precision: str, target: TargetKind
+    ) -> None:
         half = "auto" if precision == "auto" else False
         self.settings: dict[str, Any] = {"device": device, "use_amp": half}
         self.device, self.precision = device_name(device), "float32"
-        self.classifier = _LoadedOnce(
+        kind = TabICLRegressor if target == "number" else TabICLClassifier
+        self.estimator = kind(
             model_path=checkpoint, allow_auto_download=False, n_estimators=n_estimators
         )
-        self.classifier._load_model()
+        self.estimator._load_model()
+        self.estimator._load_model = lambda: None
         if device == "cuda":
             on_cpu = {"device": "cpu", "use_amp": False}
-            check_against_cpu(self.predict, lambda request: self._predict(request, 1, on_cpu))
+            check_against_cpu(self._outputs, lambda one: self._in_passes_of(1, one, on_cpu), target)
 
-    def predict(self, request: Request) -> Floats:
+    def predict(self, request: Request) -> Answer:
+        return as_answer(request, self._outputs(request))
+
+    def _outputs(self, request: Request) -> Floats:
         return within_memory(
-            lambda part, members: self._predict(part, members, self.settings), request, 8
+            lambda part, members: self._in_passes_of(members, part, self.settings), request, 8
         )
 
-    def _predict(self, request: Request, members: int, settings: dict[str, Any]) -> Floats:
+    def _in_passes_of(self, members: int, request: Request, settings: dict[str, Any]) -> Floats:
         # A column that the context never fills says nothing, and tabicl cannot take it.
         filled = ~np.isnan(request.X).all(axis=0)
-        self.classifier.set_params(random_state=request.seed, batch_size=members, **settings)
-        self.classifier.fit(request.X[:, filled], request.y)
+        self.estimator.set_params(random_state=request.seed, batch_size=members, **settings)
+        self.estimator.fit(request.X[:, filled], request.y)
         # The package's own choice, which is float32 on a CPU and for a small table.
-        self.precision = "float16" if self.classifier._resolve_amp_fa3()[0] else "float32"
-        return self.classifier.predict_proba(request.queries[:, filled])
+        self.precision = "float16" if self.estimator._resolve_amp_fa3()[0] else "float32"
+        queries = request.queries[:, filled]
+        if request.target == "classes":
+            return self.estimator.predict_proba(queries)
+        found = self.estimator.predict(queries, ["mean", "quantiles"], QUANTILES.tolist())
+        return np.column_stack([found["mean"], found["quantiles"]])

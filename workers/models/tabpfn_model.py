@@ -4,20 +4,23 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from tabpfn import TabPFNClassifier
+from tabpfn import TabPFNClassifier, TabPFNRegressor
 from tabpfn.architectures.interface import EstimatorBatchBudget
 from tabpfn.base import ModelSpecs
 
-from tabsweep.schemas.result import Floats, Integers
+from tabsweep.schemas.measures import TargetKind
+from tabsweep.schemas.result import QUANTILES, Floats, Integers
 from tabsweep.workers.failures import cause
 from tabsweep.workers.gpu_memory import BYTES_PER_CELL
 from tabsweep.workers.models import gpu
-from tabsweep.workers.models.base import Model, Request
+from tabsweep.workers.models.base import Answer, Model, Request, as_answer
+from tabsweep.workers.models.baselines import Prior
 from tabsweep.workers.models.tabpfn_chores import chores_skipped
 from tabsweep.workers.models.tabpfn_passes import CannotPause, Paused, run_together
 from tabsweep.workers.models.weights.tabpfn import load_network
@@ -29,6 +32,7 @@ REQUESTS_AT_ONCE = 32
 MIN_STACK = 4
 # On a CPU, members share a pass until its activations have this many numbers.
 NUMBERS_IN_PASS = 2**23
+LOGITS_IN_CELL = 256
 HAS_ONEDNN = (
     torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
 )
@@ -45,9 +49,21 @@ class Prepared(NamedTuple):
 
 
 class ResidentTabPFN(Model):
-    def __init__(self, checkpoint: str, device: str, n_estimators: int | str, precision: str):
-        network, _, architecture, inference = load_network(Path(checkpoint))
-        self.specs = ModelSpecs(network, architecture, inference)
+    gives_quantiles = True
+
+    def __init__(
+        self,
+        checkpoint: str,
+        device: str,
+        n_estimators: int | str,
+        precision: str,
+        target: TargetKind = "classes",
+    ) -> None:
+        network, loss, architecture, inference = load_network(Path(checkpoint), target)
+        self.target = target
+        self.specs = ModelSpecs(
+            network, architecture, inference, loss if target == "number" else None
+        )
         self.torch_device, self.device = device, gpu.device_name(device)
         self.n_estimators, self.asked_precision = n_estimators, precision
         self.precision = "float32"
@@ -55,23 +71,25 @@ class ResidentTabPFN(Model):
         self.uses_kernels = self.stacks = self._skips_chores = False
         self._n_logits, self._pass_shrink, self._members = 0, 1, 1
         if device == "cuda":
-            gpu.check_against_cpu(self._sample, lambda request: self._sample(request, "cpu"))
+            gpu.check_against_cpu(
+                self._sample, lambda request: self._sample(request, "cpu"), target
+            )
         self._choose_fast_paths()
 
     def _sample(self, request: Request, device: str | None = None) -> Floats:
         """For comparing devices. A fingerprint is a hash, so its last bit would redraw a column."""
-        classifier = self._classifier(self.specs, request, MEMBERS_AT_ONCE)
-        settings = classifier.inference_config | {"FINGERPRINT_FEATURE": False}
-        classifier.set_params(inference_config=settings, device=device or self.torch_device)
-        return classifier.fit(request.X, request.y).predict_proba(request.queries)
+        estimator = self._estimator(self.specs, request, MEMBERS_AT_ONCE)
+        settings = estimator.inference_config | {"FINGERPRINT_FEATURE": False}
+        estimator.set_params(inference_config=settings, device=device or self.torch_device)
+        return _outputs(estimator.fit(request.X, request.y), request.queries)
 
     def _choose_fast_paths(self) -> None:
         """This also compiles the kernels and packs the weights, so no task's time includes that."""
         network, wanted = self.specs.model, self.n_estimators
-        requests = [gpu.small_request(12, seed) for seed in range(2)]
+        requests = [gpu.small_request(12, seed, self.target) for seed in range(2)]
         self.n_estimators = 1
         with network.register_forward_hook(self._note_width):
-            stock = [self.predict(request) for request in requests]
+            stock = [self.predict_with(self.specs, request) for request in requests]
         tolerance = gpu.tolerance(self.precision, stock[0])
 
         def turn_on(flag: str, title: str, answers: Callable[[], Sequence[Floats]]) -> None:
@@ -88,7 +106,7 @@ class ResidentTabPFN(Model):
                 log.warning(f"tabsweep's {title} is off ({problem}), so tabpfn's own code runs.")
 
         def alone() -> list[Floats]:
-            return [self.predict(requests[0])]
+            return [self.predict_with(self.specs, requests[0])]
 
         turn_on("_skips_chores", "shorter preparation", alone)
         if self.torch_device == "cpu" and HAS_ONEDNN:
@@ -105,7 +123,7 @@ class ResidentTabPFN(Model):
         prepared = [self.prepare(request) for request in requests]
         if not all(one.paused for one in prepared):
             raise CannotPause("the package calls its network in a new way")
-        return self.predict_many(prepared)
+        return self._outputs_of(prepared)
 
     def cells_in_pass(self) -> int:
         """How many table cells, over all members, one pass may hold."""
@@ -115,14 +133,14 @@ class ResidentTabPFN(Model):
 
     def prepare(self, request: Request) -> Prepared:
         request, copies = _without_repeated_queries(request)
-        cells = self._members * (request.X.size + request.queries.size)
-        is_small = MIN_STACK * cells <= self.cells_in_pass()
+        is_small = MIN_STACK * self._members * self._cells(request) <= self.cells_in_pass()
         if not (self.stacks and is_small and _has_a_varying_column(request.X)):
             return Prepared(request, copies, None)
         try:
             with self._chores_skipped(self.specs.model):
-                classifier = self._fitted(self.specs, request, self._members_that_fit(request))
-                paused = Paused(classifier, request.queries, self.specs.model, self._n_logits)
+                estimator = self._fitted(self.specs, request, self._members_that_fit(request))
+                predict = partial(_outputs, estimator, request.queries)
+                paused = Paused(estimator, predict, self.specs.model, self._n_logits)
         except Exception as error:
             if not (isinstance(error, CannotPause) or gpu.is_out_of_memory(error)):
                 raise
@@ -133,9 +151,22 @@ class ResidentTabPFN(Model):
         if len(prepared) >= REQUESTS_AT_ONCE or not prepared[-1].paused:
             return True
         # Twice a pass, since a task's members come in two or more shapes.
-        return sum(one.paused.cells for one in prepared if one.paused) >= 2 * self.cells_in_pass()
+        cells = sum(self._cells(one.request) for one in prepared if one.paused)
+        return self._members * cells >= 2 * self.cells_in_pass()
 
-    def predict_many(self, prepared: Sequence[Prepared]) -> list[Floats]:
+    def _cells(self, request: Request) -> int:
+        """For one member. A number's thousands of logits take the room of further cells."""
+        return (
+            request.X.size
+            + request.queries.size
+            + len(request.queries) * (self._n_logits // LOGITS_IN_CELL)
+        )
+
+    def predict_many(self, prepared: Sequence[Prepared]) -> list[Answer]:
+        outputs = self._outputs_of(prepared)
+        return [as_answer(one.request, own) for one, own in zip(prepared, outputs, strict=True)]
+
+    def _outputs_of(self, prepared: Sequence[Prepared]) -> list[Floats]:
         network, paused = self.specs.model, [one.paused for one in prepared if one.paused]
         try:
             if paused:
@@ -149,28 +180,29 @@ class ResidentTabPFN(Model):
         with self._chores_skipped(network):
             answers = [one.paused.finish() if one.paused else None for one in prepared]
         return [
-            (self.predict(one.request) if answer is None else answer)[one.copies]
+            (self.predict_with(self.specs, one.request) if answer is None else answer)[one.copies]
             for one, answer in zip(prepared, answers, strict=True)
         ]
 
-    def predict(self, request: Request) -> Floats:
-        return self.predict_with(self.specs, request)
+    def predict(self, request: Request) -> Answer:
+        return as_answer(request, self.predict_with(self.specs, request))
 
     def predict_with(self, specs: ModelSpecs, request: Request) -> Floats:
         """By itself, on this network or on a fine-tuned copy."""
         if not _has_a_varying_column(request.X):
-            # tabpfn refuses such a context; the class mix is all that it holds.
-            return np.tile(np.bincount(request.y) / len(request.y), (len(request.queries), 1))
+            # tabpfn refuses such a context; its targets are all that it holds.
+            prior = Prior().predict(request)
+            return np.column_stack(prior) if isinstance(prior, tuple) else prior
         request, copies = _without_repeated_queries(request)
 
         def answer(part: Request, members: int) -> Floats:
             with self._chores_skipped(specs.model), self._faster_layers(specs.model):
-                return self._fitted(specs, part, members).predict_proba(part.queries)
+                return _outputs(self._fitted(specs, part, members), part.queries)
 
         return gpu.within_memory(answer, request, self._members_that_fit(request))[copies]
 
     def _members_that_fit(self, request: Request) -> int:
-        fitting = self.cells_in_pass() // (request.X.size + request.queries.size)
+        fitting = self.cells_in_pass() // self._cells(request)
         return int(np.clip(fitting, 1, MEMBERS_AT_ONCE))
 
     def _faster_layers(self, network: torch.nn.Module) -> AbstractContextManager[None]:
@@ -185,10 +217,10 @@ class ResidentTabPFN(Model):
         skips = self._skips_chores and network is self.specs.model
         return chores_skipped(network) if skips else nullcontext()
 
-    def _classifier(self, specs: ModelSpecs, request: Request, members: int) -> TabPFNClassifier:
+    def _estimator(self, specs: ModelSpecs, request: Request, members: int) -> Any:
         rows = len(request.X) + len(request.queries)
         specs.model._estimator_batch_budget = EstimatorBatchBudget(members * rows, cells=2**62)
-        return TabPFNClassifier(
+        return (TabPFNRegressor if self.target == "number" else TabPFNClassifier)(
             model_path=specs,
             device=self.torch_device,
             n_estimators=self.n_estimators,
@@ -199,12 +231,19 @@ class ResidentTabPFN(Model):
             random_state=request.seed,
         )
 
-    def _fitted(self, specs: ModelSpecs, request: Request, members: int) -> TabPFNClassifier:
-        classifier = self._classifier(specs, request, members).fit(request.X, request.y)
+    def _fitted(self, specs: ModelSpecs, request: Request, members: int) -> Any:
+        estimator = self._estimator(specs, request, members).fit(request.X, request.y)
         half = "float16" if self.torch_device == "cuda" else "bfloat16"
-        self.precision = half if classifier.use_autocast_ else "float32"
-        request.resolved["n_estimators"] = self._members = classifier.n_estimators_
-        return classifier
+        self.precision = half if estimator.use_autocast_ else "float32"
+        request.resolved["n_estimators"] = self._members = estimator.n_estimators_
+        return estimator
+
+
+def _outputs(estimator: Any, queries: Floats) -> Floats:
+    if isinstance(estimator, TabPFNClassifier):
+        return estimator.predict_proba(queries)
+    found = estimator.predict(queries, output_type="main", quantiles=QUANTILES.tolist())
+    return np.column_stack([found["mean"], *found["quantiles"]])
 
 
 def _without_repeated_queries(request: Request) -> tuple[Request, Integers]:

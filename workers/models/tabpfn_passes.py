@@ -1,4 +1,4 @@
-"""Lets ensemble members of many fitted classifiers share one forward pass.
+"""Lets ensemble members of many fitted estimators share one forward pass.
 
 None of tabpfn's steps is done here. A prediction is run twice: once to record what the package
 hands its network, and once more, after the shared pass, with the network's outputs waiting.
@@ -21,7 +21,7 @@ from tabsweep.workers.models.tabpfn_chores import replaced
 
 @dataclass
 class Call:
-    """One call of the network, on some members of one classifier."""
+    """One call of the network, on some members of one estimator."""
 
     x: Tensor
     """(context rows then queries, members, columns)"""
@@ -31,7 +31,7 @@ class Call:
     """A list among them has an item for each member."""
     autocast: bool
     output: Tensor
-    """(queries, members, logits). The classifier holds views of it, and the pass fills it in."""
+    """(queries, members, logits). The estimator holds views of it, and the pass fills it in."""
 
     @property
     def kind(self) -> tuple[Any, ...]:
@@ -54,10 +54,12 @@ class _Recorded(Exception):
 class Paused:
     """A prediction that has been run up to the network."""
 
-    def __init__(self, classifier: Any, queries: Floats, network: nn.Module, n_logits: int) -> None:
-        self.classifier, self.queries = classifier, queries
+    def __init__(
+        self, estimator: Any, predict: Callable[[], Floats], network: nn.Module, n_logits: int
+    ) -> None:
+        self.estimator, self.predict = estimator, predict
         self.calls: list[Call] = []
-        members_outputs = classifier.executor_.iter_outputs
+        members_outputs = estimator.executor_.iter_outputs
 
         @functools.wraps(network.forward)  # The package reads its signature.
         def record(x: Tensor, y: Tensor, **options: Any) -> Tensor:
@@ -74,15 +76,14 @@ class Paused:
 
         with (
             replaced(network, forward=record),
-            replaced(classifier.executor_, iter_outputs=stop),
+            replaced(estimator.executor_, iter_outputs=stop),
             suppress(_Recorded),
         ):
-            classifier.predict_proba(queries)
-        self.cells = sum(call.x.numel() for call in self.calls)
+            predict()
 
     def finish(self) -> Floats:
-        with replaced(self.classifier.executor_, iter_outputs=lambda *_, **__: iter(self._outputs)):
-            return self.classifier.predict_proba(self.queries)
+        with replaced(self.estimator.executor_, iter_outputs=lambda *_, **__: iter(self._outputs)):
+            return self.predict()
 
 
 def run_together(network: nn.Module, paused: Sequence[Paused], most_cells: int) -> None:

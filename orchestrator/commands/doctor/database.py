@@ -76,7 +76,7 @@ def database_bytes(plan: Plan, stored: Mapping[int, int]) -> int:
 
 def _task_bytes(planned: PlannedCell, data: Dataset) -> int:
     cell = planned.cell
-    train = cell.splitter.training_size(data) or len(cell.splitter.rows(data, 0).train)
+    train = cell.splitter.first_training_size(data)
     context = cell.k or train
     queries = len(data.y) - train if cell.queries == "test" else context
     # A method that looks at the queries may choose a context for each of them.

@@ -83,7 +83,7 @@ class _Search:
 
     def _sound(self, name: str, sweep: Sweep, resolver: Resolver) -> Sweep:
         loaders: dict[str, Callable[[Any], object]] = {
-            key: partial(resolver.resolve, kind) for key, kind in COMPONENT_KEYS.items()
+            key: partial(_resolve_levels, resolver, kind) for key, kind in COMPONENT_KEYS.items()
         }
         kept: dict[str, Any] = {"first_models": None}
         for key, load in (loaders | {"datasets": self.catalog.sources}).items():
@@ -112,6 +112,11 @@ class _Search:
                 self.findings.append(_from_error(check, str(error)))
             return False
         return True
+
+
+def _resolve_levels(resolver: Resolver, kind: str, spec: ComponentSpec) -> None:
+    for level in spec.levels():
+        resolver.resolve(kind, level)
 
 
 def _from_error(check: str, message: str) -> Finding:

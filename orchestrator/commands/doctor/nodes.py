@@ -79,7 +79,7 @@ def _checks(plan: Plan, sends_checkpoints: bool) -> list[Check]:
 def _small_cell(model: Component) -> Cell:
     resolver = Resolver(Path.cwd())
     return Cell(
-        dataset=small_table().checksum,
+        dataset=small_table(model.target).checksum,
         splitter=splitter_for(None, 0.2),
         model=model,
         selector=resolver.resolve("method", ComponentSpec(name="stratified")),

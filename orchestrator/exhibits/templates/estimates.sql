@@ -1,6 +1,6 @@
 SELECT e.analysis, e.metric, e.term, {% for axis in axes %}e.{{ axis | name }}, {% endfor +%}
        e.baseline, e.estimate, e.ci_low, e.ci_high, e.p, e.p_adj, e.n, e.n_left_out,
-       e.note, e.is_oracle, p.value AS published, p.source
+       e.note, e.is_oracle, e.parameter, e.parameter_value, p.value AS published, p.source
 FROM estimates e
 LEFT JOIN published p
   ON p.job = e.job AND p.sweep = e.sweep AND p.analysis = e.analysis AND p.metric = e.metric

@@ -3,7 +3,7 @@
   AND {{ other }}.{{ axis | name }} IS NOT DISTINCT FROM s.{{ axis | name }}
 {% endfor %}
 {% endmacro %}
-SELECT {% for axis in axes %}s.{{ axis | name }}, {% endfor +%}
+SELECT {% for axis in axes %}{{ 'CASE WHEN s.k_fraction IS NULL THEN s.k END AS ' if axis == 'k' else 's.' }}{{ axis | name }}, {% endfor +%}
 {% if complete_only %}
        s.{{ statistic }}_complete AS estimate, s.n_complete AS n, s.n - s.n_complete AS n_left_out,
 {% elif statistic == "mean" %}

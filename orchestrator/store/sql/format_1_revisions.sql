@@ -12,5 +12,5 @@ WITH latest AS (
     JOIN reduced_published p USING (reduction_id) GROUP BY plan_id
 )
 SELECT plan_id AS entry_id, job, 1 AS revision, plan_id, digest, [md5(digest || spec)] AS contents,
-       spec, coalesce(published, '[]') AS published, folder, data_dir
+       spec, coalesce(published, '[]') AS published, folder, data_dir, NULL::VARCHAR AS others
 FROM latest JOIN asked USING (job) LEFT JOIN figures USING (plan_id)

@@ -6,7 +6,8 @@ FROM plan_cells WHERE plan_id IN ({ours}, {theirs});
 
 -- A cell that one machine could not run, for want of its data, gives way to the other's.
 CREATE TEMP TABLE usable AS
-FROM both_cells QUALIFY status IS NULL OR bool_and(status IS NOT NULL) OVER (PARTITION BY new_cell);
+FROM both_cells
+QUALIFY bool_or(status IS NULL) OVER (PARTITION BY plan_id, cell) OR bool_and(status IS NOT NULL) OVER (PARTITION BY new_cell);
 
 CREATE TEMP TABLE united_plan_tasks AS
 SELECT DISTINCT ON (new_cell, seed, split_seed, model_seed) t.* REPLACE (new_cell AS cell)

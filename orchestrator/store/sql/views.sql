@@ -35,22 +35,30 @@ SELECT c.job, c.sweep, t.task_id, c.dataset, c.model, c.method, c.k,
        o.select_s, o.predict_s, o.device,
        o.class_separation, o.n_train, o.compute_precision, s.flag, s.extras,
        c."position" AS cell_position, o.n_twins, o.stack_size,
-       coalesce(o.split_overlap, o.n_test / o.n_train) AS split_overlap {later_columns}
+       s.rmse, s.mae, s.r2, s.crps, s.coverage, s.interval_width,
+       coalesce(o.split_overlap, o.n_test / o.n_train) AS split_overlap, c.is_backtest,
+       if(c.is_regression, 'regression', 'classification') AS task_type,
+       t.split_seed % c.n_folds AS fold, t.split_seed // c.n_folds AS "repeat",
+       CASE WHEN c.is_regression THEN s.rmse WHEN c.n_classes = 2 THEN 1 - s.roc_auc
+            ELSE s.log_loss END AS metric_error {later_columns}
 FROM plan_tasks t
-JOIN cells c ON c.plan_id = t.plan_id AND c.cell = t.cell
+JOIN (
+    SELECT c.*, len(d.class_names) AS n_classes
+    FROM cells c LEFT JOIN plan_datasets d USING (plan_id, dataset)
+) c ON c.plan_id = t.plan_id AND c.cell = t.cell
 LEFT JOIN outputs o ON o.task_id = t.task_id
 LEFT JOIN task_scores s ON s.task_id = t.task_id AND s.score_key = c.score_key
 LEFT JOIN latest_failures f ON f.task_id = t.task_id
     AND coalesce(f.score_key, '') = CASE WHEN o.task_id IS NULL THEN '' ELSE c.score_key END;
 
 CREATE OR REPLACE VIEW results AS
-SELECT * EXCLUDE (extras, cell_position, split_overlap) FROM planned WHERE status <> 'pending';
+SELECT * EXCLUDE (extras, cell_position, split_overlap, is_backtest) FROM planned WHERE status <> 'pending';
 
 CREATE OR REPLACE VIEW scores AS
 SELECT * FROM (
     SELECT job, sweep, task_id, adjustment,
            unnest({measure_names} || map_keys(extras)) AS name,
-           unnest([{measure_values}] || map_values(extras)) AS value
+           unnest({measure_values} || map_values(extras)) AS value
     FROM planned WHERE status = 'done'
 );
 
@@ -60,7 +68,7 @@ SELECT * REPLACE (nullif(row_id, -1) AS row_id) FROM (
     SELECT task_id, unnest(context_groups) AS group_id,
            coalesce(context_start, 0) + unnest(range(len(context_rows))) AS "position",
            unnest(context_rows) AS row_id, unnest(context_labels) AS label,
-           unnest({context_features_by_row}) AS features
+           unnest({context_features_by_row}) AS features, unnest(context_targets) AS target
     FROM (
         SELECT *, len(context_features) // len(context_rows) AS context_features_width
         FROM task_outputs WHERE len(context_rows) > 0
@@ -68,9 +76,15 @@ SELECT * REPLACE (nullif(row_id, -1) AS row_id) FROM (
 );
 
 CREATE OR REPLACE VIEW predictions AS
-SELECT task_id, unnest(query_groups) AS group_id, unnest(query_rows) AS row_id,
-       unnest(query_labels) AS label, unnest({proba_by_row}) AS proba
-FROM (SELECT *, len(proba) // len(query_rows) AS proba_width FROM task_outputs WHERE len(query_rows) > 0);
+SELECT task_id, group_id, row_id, label, CASE WHEN target IS NULL THEN outputs_of_row END AS proba,
+       target, CASE WHEN target IS NOT NULL THEN outputs_of_row[1] END AS mean,
+       CASE WHEN target IS NOT NULL AND outputs_of_row[2] IS NOT NULL THEN outputs_of_row[2:] END AS quantiles
+FROM (
+    SELECT task_id, unnest(query_groups) AS group_id, unnest(query_rows) AS row_id,
+           unnest(query_labels) AS label, unnest(query_targets) AS target,
+           unnest({proba_by_row}) AS outputs_of_row
+    FROM (SELECT *, len(proba) // len(query_rows) AS proba_width FROM task_outputs WHERE len(query_rows) > 0)
+);
 
 CREATE OR REPLACE VIEW provenance AS
 SELECT DISTINCT c.job, t.task_id, c.model, c.weights, c.checkpoint_sha256, c.parameters,
@@ -102,11 +116,11 @@ FROM latest_plans p JOIN reductions r ON r.plan_id = p.plan_id AND coalesce(r.re
 GROUP BY job;
 
 CREATE OR REPLACE VIEW stability AS
-SELECT job, s.* EXCLUDE (reduction_id)
+SELECT job, s.* EXCLUDE (reduction_id {later_axes}) {later_axes}
 FROM reduced_stability s JOIN latest_reductions USING (reduction_id);
 
 CREATE OR REPLACE VIEW estimates AS
-SELECT job, e.* EXCLUDE (reduction_id)
+SELECT job, e.* EXCLUDE (reduction_id {later_axes}) {later_axes}
 FROM reduced_estimates e JOIN latest_reductions USING (reduction_id);
 
 CREATE OR REPLACE VIEW claims AS

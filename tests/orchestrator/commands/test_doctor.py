@@ -39,7 +39,7 @@ def said(checks, status, check):
 def test_a_sound_machine_passes_without_a_job_and_nothing_is_left_behind():
     done = command("doctor", "--in-process", "--set", "resources.device=cpu")
     assert done.exit_code == 0, done.stdout
-    assert "from the package's plain classifier" in done.stdout
+    assert "from the package's plain estimator" in done.stdout
     assert done.stdout.endswith("The default job can run.\n")
     assert list(Path().iterdir()) == []
 
@@ -108,7 +108,7 @@ def test_random_weights_agree_with_their_package_even_with_the_fingerprint_featu
         {"name": name, "checkpoint": path, "n_estimators": 1} for name, path in checkpoints.items()
     ]
     passes = said(doctor(models=models), "ok", "task")
-    assert ["plain classifier" in one for one in passes] == [True, True]
+    assert ["plain estimator" in one for one in passes] == [True, True]
 
 
 def test_a_network_that_computes_slightly_otherwise_than_its_checkpoint_fails(monkeypatch):

@@ -40,6 +40,21 @@ def test_actors_load_a_resident_plugin_once_and_give_the_answers_of_this_process
     pd.testing.assert_frame_equal(found.sql(STEADY), here.sql(STEADY))
 
 
+def test_a_function_and_an_estimator_from_memory_reach_the_actors():
+    from sklearn.linear_model import Ridge
+
+    start = 5
+    job = {
+        "datasets": ["builtin:diabetes"],
+        "models": [Ridge(3)],
+        "methods": [lambda pool, k, rng: range(start, start + k)],
+        "adjustments": ["conformal"],
+    }
+    found = run(**job)
+    assert set(found.results.status) == {"done"}
+    pd.testing.assert_frame_equal(found.sql(STEADY), helpers.run("here.duckdb", **job).sql(STEADY))
+
+
 def test_plugins_that_hang_raise_or_exit_fail_alone_with_their_cause():
     write("f.py", FAULTY)
     methods = ["random", *(f"f.py:{name}" for name in ("hangs", "hangs_in_c", "raises", "exits"))]

@@ -6,12 +6,21 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 
 from tabsweep.schemas.errors import InputError, unknown
 from tabsweep.schemas.identity import checksum
+from tabsweep.schemas.measures import EVERY_TARGET, TargetKind
 from tabsweep.schemas.weights import Limits, Weights, WeightsMissing, WeightsSearch, weights_folder
+
+
+class Abilities(NamedTuple):
+    """What a checkpoint says of itself."""
+
+    limits: Limits = Limits()
+    targets: tuple[TargetKind, ...] = EVERY_TARGET
 
 
 def local_file(name: str | Path, folder: Path) -> Path:
@@ -56,32 +65,31 @@ def missing(model: str, cause: str, remedy: str) -> WeightsMissing:
 
 
 def checked_weights(
-    path: Path, library: str, read_limits: Callable[[Path], Limits], published: str | None = None
+    path: Path, library: str, read: Callable[[Path], Abilities], published: str | None = None
 ) -> Weights:
     """`published` is the name of the version, if the file is that version's own."""
     weights = plain_weights(path)
-    weights = replace(
-        weights, limits=_remembered_limits(path, weights.sha256, library, read_limits)
-    )
+    weights = replace(weights, **_remembered(path, weights.sha256, library, read)._asdict())
     if published is None:
         return weights
     description = f"published {library} {published} ({path.name})"
     return replace(weights, description=description, is_published=True)
 
 
-def _remembered_limits(
-    path: Path, sha256: str, library: str, read_limits: Callable[[Path], Limits]
-) -> Limits:
+def _remembered(
+    path: Path, sha256: str, library: str, read: Callable[[Path], Abilities]
+) -> Abilities:
     """Reading them means importing torch, which takes longer than the rest of planning."""
     try:
         name = f"{library}-{version(library)}-{sha256}.json"
     except PackageNotFoundError:
-        return Limits()  # Tasks are only being counted; a run would have stopped before this.
+        return Abilities()  # Tasks are only being counted; a run would have stopped before this.
     note = platformdirs.user_cache_path("tabsweep") / "limits" / name
     with suppress(OSError, ValueError, TypeError):
-        return Limits(**json.loads(note.read_bytes()))
+        limits, targets = json.loads(note.read_bytes())
+        return Abilities(Limits(**limits), tuple(targets))
     try:
-        limits = read_limits(path)
+        found = read(path)
     except Exception as error:
         raise InputError(
             f"{path} is not a {library} checkpoint ({type(error).__name__}). If it was downloaded, "
@@ -89,5 +97,5 @@ def _remembered_limits(
         ) from error
     with suppress(OSError):
         note.parent.mkdir(parents=True, exist_ok=True)
-        note.write_text(json.dumps(asdict(limits)))
-    return limits
+        note.write_text(json.dumps([asdict(found.limits), found.targets]))
+    return found

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tabsweep.schemas.weights import Limits, Weights, WeightsSearch
+from tabsweep.schemas.weights import Weights, WeightsSearch
 from tabsweep.workers.models.weights import finding
 
 REPOSITORY = "jingang/TabICL"
@@ -13,6 +13,7 @@ FILES = {
     "v1.1": "tabicl-classifier-v1.1-20250506.ckpt",
     "v2": "tabicl-classifier-v2-20260212.ckpt",
 }
+REGRESSOR_FILES = {"v2": "tabicl-regressor-v2-20260212.ckpt"}
 
 
 def find(parameters: Mapping[str, Any], search: WeightsSearch) -> Weights:
@@ -20,16 +21,19 @@ def find(parameters: Mapping[str, Any], search: WeightsSearch) -> Weights:
         path = finding.local_file(parameters["checkpoint"], search.folder)
         return finding.checked_weights(path, "tabicl", _read_limits)
     version = parameters["version"]
-    path = finding.in_data_dir(FILES[version], search) or finding.from_hub(
-        REPOSITORY, FILES[version], search, f"tabicl {version}"
+    # The earlier versions have only a classifier, which is then skipped.
+    name = ((FILES | REGRESSOR_FILES) if search.target == "number" else FILES)[version]
+    path = finding.in_data_dir(name, search) or finding.from_hub(
+        REPOSITORY, name, search, f"tabicl {version}"
     )
     return finding.checked_weights(path, "tabicl", _read_limits, published=version)
 
 
-def _read_limits(path: Path) -> Limits:
+def _read_limits(path: Path) -> finding.Abilities:
     import torch
 
     content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     if not {"state_dict", "config"} <= content.keys():
         raise KeyError("state_dict")
-    return Limits()
+    is_regressor = content["config"].get("max_classes") == 0
+    return finding.Abilities(targets=("number",) if is_regressor else ("classes",))

@@ -1,0 +1,55 @@
+"""Chooses the splitter that a sweep's `split` and a dataset's own options call for."""
+
+from tabsweep.schemas.errors import InputError
+from tabsweep.schemas.job import AdaptiveSeeds, CrossedSeeds, SplitSpec, Sweep
+from tabsweep.schemas.splitter import Splitter
+from tabsweep.workers.data import Dataset
+from tabsweep.workers.folds import CrossValidation, Official, Rolling
+from tabsweep.workers.splitters import splitter_for
+
+
+def splits_for_each_seed(split: SplitSpec) -> int:
+    """As far as the job says. An OpenML task may have more."""
+    return split.rolling or (split.folds or 1) * (split.repeats or 1)
+
+
+def check_seeds_suit_split(sweep: Sweep) -> None:
+    seeds = sweep.seeds
+    is_crossed = isinstance(seeds, CrossedSeeds) and "split" in seeds.model_fields_set
+    if sweep.split.has_folds and (is_crossed or isinstance(seeds, AdaptiveSeeds)):
+        raise InputError(
+            "every seed runs on every fold, so seeds can neither be adaptive nor list splits. "
+            "Give plain seeds, and more `repeats` for more splits."
+        )
+
+
+def check_dataset_suits_split(split: SplitSpec, name: str, split_by: str | None) -> None:
+    if split.rolling and split_by != "time":
+        raise InputError(f"a backtest needs the time of each row. Give {name} a `time` column.")
+    if split.official and split_by:
+        raise InputError(
+            f"the official splits leave no room for `{split_by}`. Remove it from {name}."
+        )
+    if split.folds and split_by == "time":
+        raise InputError(
+            f"folds would train on the future of {name}, which has a `time`. Use "
+            f"split: {{rolling: {split.folds}}}, or list that column under `drop` instead."
+        )
+    if split.folds and split_by == "test":
+        raise InputError(f"{name} has a `test` file, so it has no folds. Remove one of the two.")
+
+
+def splitter_of(split: SplitSpec, data: Dataset | None) -> Splitter:
+    """Without the data, one that only counts the tasks."""
+    if split.rolling:
+        return Rolling(split.rolling, split.test_size)
+    if split.official:
+        _, repeats, folds = (0, split.repeats or 1, split.folds or 1)
+        if data and data.split_keys is not None:
+            _, repeats, folds = data.split_keys.shape
+        taken = min(folds, split.folds or folds), min(repeats, split.repeats or repeats)
+        return Official(*taken, folds_of_task=folds)
+    if split.folds:
+        seed = 0 if split.seed == "each" else split.seed
+        return CrossValidation(split.folds, split.repeats or 1, seed)
+    return splitter_for(data.split_by if data else None, split.test_size)

@@ -1,0 +1,61 @@
+"""Reads others' results for each split, which a leaderboard sets beside a sweep's own."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from tabsweep.orchestrator.datasets.column_coding import Kind
+from tabsweep.orchestrator.datasets.column_kinds import CodingOptions, ColumnReader
+from tabsweep.orchestrator.datasets.files import read_file
+from tabsweep.orchestrator.datasets.missing import trimmed
+from tabsweep.orchestrator.datasets.raw_table import as_text, plain
+from tabsweep.schemas.dataset import DatasetSpec
+from tabsweep.schemas.errors import InputError
+
+
+class Result(NamedTuple):
+    method: str
+    repeat: int | None
+    """None if `fold` counts on through the repeats, as TabArena's does."""
+    fold: int
+    value: float
+
+
+def read_others(path: Path, metric: str) -> dict[str, list[Result]]:
+    """By the dataset's name, without regard to letter case."""
+    try:
+        table = read_file(path, DatasetSpec(path=path.name), metric)
+        numbers = [table.find(name) for name in ("fold", metric)] + table.matches("repeat")[:1]
+        datasets, methods = (
+            trimmed(as_text(table.columns[table.find(name)])).to_pylist()
+            for name in ("dataset", "method")
+        )
+        own = table.without(*table.columns.keys() - numbers)
+        read = {
+            one.coding.name: one
+            for one in ColumnReader(own, CodingOptions(keep=numbers), len(own)).fit()
+        }
+        for name, (coding, values) in read.items():
+            is_count = name == numbers[1] or ((values >= 0) & (values % 1 == 0)).all()
+            if coding.kind is not Kind.NUMBERS or not is_count:
+                which = "" if name == numbers[1] else " from 0, in every row"
+                raise InputError(f"its column {name!r} must hold numbers{which}.")
+        if not (all(datasets) and all(methods)):
+            raise InputError("some rows lack a dataset or a method. Fill or remove them.")
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from None
+    folds, values, *repeats = (read[name].values for name in numbers)
+    found, seen = defaultdict(list), set()
+    for row in np.flatnonzero(~np.isnan(values)):
+        repeat = int(repeats[0][row]) if repeats else None
+        result = Result(methods[row], repeat, int(folds[row]), float(values[row]))
+        if (key := (plain(datasets[row]), result.method, repeat, result.fold)) in seen:
+            raise InputError(
+                f"{path.name} has two results of {result.method} on fold {result.fold} of "
+                f"{datasets[row]}. Keep one, or add a column `repeat`."
+            )
+        seen.add(key)
+        found[plain(datasets[row])].append(result)
+    return dict(found)
