@@ -18,22 +18,24 @@ class Stale(NamedTuple):
     """The digests of the cells whose outputs must go."""
     scores: set[tuple[str, str]]
     """The digest of a cell and a score key, where only those scores must."""
+    parts: set[Component]
 
 
 def stale_parts(plan: Plan, names: Sequence[str]) -> Stale:
     """Each name is a component's label in results, or its name in the job."""
-    stale, found = Stale(set(), set()), set()
+    stale, found = Stale(set(), set(), set()), set()
     labels: set[str] = set()
 
     def is_named(components: Sequence[Component]) -> bool:
         labels.update(part.label for part in components)
         matches = {
-            name
+            (name, part)
             for name in names
             for part in components
             if name == part.label or full_name(part.kind, name) == part.name
         }
-        found.update(matches)
+        found.update(name for name, _ in matches)
+        stale.parts.update(part for _, part in matches)
         return bool(matches)
 
     for planned in plan.cells if names else ():
@@ -53,7 +55,7 @@ def forget(stale: Stale, plan: Plan, store: Store, observer: Observer) -> list[s
     if not (stale.cells or stale.scores):
         return []
     registry.forget_plugins()
-    jobs = editing.forget_results(store, plan, stale.cells, stale.scores)
+    jobs = editing.forget_results(store, plan, *stale)
     if others := [job for job in jobs if job != plan.job.name]:
         observer.say(
             f"Some of these results are shared with {', '.join(others)}, which will show the new "

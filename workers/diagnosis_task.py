@@ -36,6 +36,17 @@ class Trial:
     timeout_s: float
     checkpoint: NDArray[np.uint8] | None = None
     """The driver's bytes, for a node that may not have the file."""
+    task: Assignment | None = None
+    """One of the job's own, on `data`, in place of the small one. It tries plugins."""
+    data: Dataset | None = None
+    seeds: TaskSeeds = SEEDS[0]
+
+    @property
+    def subject(self) -> str:
+        scorings = self.task.scorings if self.task else ()
+        parts = [*self.cell.components, *(part for one in scorings for part in one.components)]
+        plugins = dict.fromkeys(part.label for part in parts if part.is_plugin)
+        return ", ".join(plugins) or self.cell.model.label
 
 
 class Answer(NamedTuple):
@@ -85,10 +96,11 @@ def check_model(trial: Trial, node: Node) -> list[Finding]:
     with logged_warnings() as warnings:
         try:
             with _checkpoint_path(trial) as path:
-                finding = _tried(trial, path, _device(node) if model.uses_gpu else "cpu")
+                tried = _tried_as_planned if trial.task else _tried
+                finding = tried(trial, path, _device(node) if model.uses_gpu else "cpu")
         except Exception as error:
-            remedy = f"Mend that, or take {model.label} out of the job."
-            remedy += "" if model.is_plugin else f" {TESTED_VERSIONS}"
+            remedy = f"Mend that, or take {trial.subject} out of the job."
+            remedy += "" if trial.task else f" {TESTED_VERSIONS}"
             finding = Finding("failed", "task", cause(error), remedy)
     return [*warnings, finding]
 
@@ -110,6 +122,16 @@ def _checkpoint_path(trial: Trial) -> Iterator[str]:
         path = Path(folder, Path(weights.path).name)  # tabpfn reads the version from the name.
         trial.checkpoint.tofile(path)
         yield str(path)
+
+
+def _tried_as_planned(trial: Trial, path: str, device: str) -> Finding:
+    assert trial.task and (data := trial.data)
+    runner = Runner(lambda _: data, device, trial.timeout_s, lambda _: nullcontext(path))
+    result = runner.run({0: trial.task}, np.array([(0, *trial.seeds)], PENDING_TASK), {})
+    for failure in result.outcomes.failures.to_pylist():
+        if failure["status"] == "failed":
+            raise ComponentError(failure["error"])
+    return Finding("ok", "task", f"{trial.subject} ran on one of the job's tasks")
 
 
 def _tried(trial: Trial, path: str, device: str) -> Finding:

@@ -21,7 +21,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, reduce
 from importlib.abc import Loader
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -118,6 +118,9 @@ class _Space:
             __getattr__=lambda name: getattr(importlib, name),
         )
 
+    def has_library(self, name: str) -> bool:
+        return name in self._allowed
+
     def load(self) -> ModuleType:
         module = self.import_module(self.plugin.entry)
         # joblib's worker processes could not import the package, so they get its code by value.
@@ -204,6 +207,10 @@ def _check_installed(name: str) -> None:
             return
     if spec is None:
         raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+    _check_is_library(name, spec)
+
+
+def _check_is_library(name: str, spec: ModuleSpec) -> None:
     places = [spec.origin] if spec.has_location else spec.submodule_search_locations or []
     if outside := [place for place in places if place and not is_library_path(Path(place))]:
         raise ImportError(
@@ -263,10 +270,15 @@ class _Existing(Loader):
 
 def _calling_space(name: str) -> _Space | None:
     """The innermost plugin on the stack, if it has a module of this name."""
+    space = _innermost_space()
+    return space if space and name in space.plugin.modules else None
+
+
+def _innermost_space() -> _Space | None:
     frame = inspect.currentframe()
     while frame:
         if space := _spaces.get(str(frame.f_globals.get("__name__")).partition(".")[0]):
-            return space if name in space.plugin.modules else None
+            return space
         frame = frame.f_back
     return None
 
@@ -295,6 +307,11 @@ class _Finder:
         top = name.partition(".")[0]
         if top in _spaces:
             return _spaces[top].spec(name)
+        if path is None and top != "tabsweep" and (space := _innermost_space()):
+            # As when pickle imports a module for a plugin.
+            spec = None if name in space.plugin.modules else PathFinder.find_spec(name)
+            if spec and spec.has_location and not space.has_library(name):
+                _check_is_library(name, spec)
         is_below_stand_in = type(sys.modules.get(top)) is _CallersModule
         return _LastResort.find_spec(name, None) if is_below_stand_in else None
 

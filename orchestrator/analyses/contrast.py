@@ -30,7 +30,7 @@ from tabsweep.orchestrator.inference.finding import Finding
 def cohens_d(sample: Sample) -> Finding:
     level, baseline = sample.values.T
     pooled = np.sqrt((level.var(ddof=1) + baseline.var(ddof=1)) / 2) if len(level) > 1 else 0
-    if not pooled > 1e-12:
+    if not pooled > 1e-12 * np.abs(sample.values).max(initial=0):
         return Finding(n=len(level), note="no spread to scale by")
     return Finding((level.mean() - baseline.mean()) / pooled, n=len(level))
 

@@ -72,7 +72,7 @@ def _components(sample: Sample, planned: Comparison) -> dict[str, float] | str:
         return NOT_CROSSED
     if len(sample.values) < len(planned.rows):
         return "some of the crossed tasks are not done"
-    if np.ptp(sample.values) < 1e-12:
+    if np.ptp(sample.values) <= 1e-12 * np.abs(sample.values).max():
         return "the metric does not vary"
     return variance_components(sample.values[np.lexsort(seeds[::-1]), 0].reshape(shape))
 

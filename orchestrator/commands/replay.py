@@ -85,7 +85,7 @@ def _planned_again(
     raise InputError(
         "the task's data, weights, plugin or library has changed or moved since it was planned"
         f"{problems[0] if problems else ''}. Restore it, put it beside the database, or point to "
-        "it with --data-dir and --folder."
+        "it with --data-dir and --folder. A task of an earlier release may need its job run again."
     )
 
 

@@ -48,15 +48,22 @@ class Contexts:
     rows: pd.DataFrame
     """With the columns `dataset`, `method` and `stratum`, and one for each name."""
 
+    def _on_unit_scale(self) -> pd.DataFrame:
+        """So that what counts as rounding noise in the metric does not depend on its units."""
+        metric = self.rows[self.names[0]]
+        largest = metric.abs().groupby(self.rows.stratum).transform("max")
+        return self.rows.assign(**{self.names[0]: metric / largest.where(largest > 0, 1)})
+
     def z_scored(self) -> "Contexts":
         """Within each stratum. One in which any variable is constant is left out."""
-        within = self.rows.groupby("stratum", sort=False)[self.names]
+        rows = self._on_unit_scale()
+        within = rows.groupby("stratum", sort=False)[self.names]
         spread = within.transform("std", ddof=0)
-        scores = (self.rows[self.names] - within.transform("mean")) / spread.where(spread > 1e-12)
+        scores = (rows[self.names] - within.transform("mean")) / spread.where(spread > 1e-12)
         return replace(self, rows=self.rows.assign(**scores).dropna(subset=self.names))
 
     def ranked(self) -> "Contexts":
-        ranks = self.rows[self.names].round(10).groupby(self.rows.stratum).rank()
+        ranks = self._on_unit_scale()[self.names].round(10).groupby(self.rows.stratum).rank()
         return replace(self, rows=self.rows.assign(**ranks))
 
     def by_dataset(self) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -221,6 +221,8 @@ def compare(
     of_units = gaps.max(axis=1)
     datasets = evidence.codes(["dataset"])[rows.max(axis=1)]
     has_results = np.isin(datasets, datasets[has_value.any(axis=1)])
+    if len(levels) == 1:  # Its rivals are then the sweep's other levels.
+        has_results = ~np.isnan(evidence.extremes(metric).lowest[datasets])
     of_units[(of_units == Gap.LOST) & ~has_results] = Gap.FAILED_THROUGHOUT
     values = np.where(has_value, evidence.column(metric)[rows], np.nan)
     return Comparison(evidence, metric, values, rows, datasets, of_units)

@@ -1,6 +1,7 @@
 """How one column becomes numbers, once its kind has been decided."""
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
@@ -30,6 +31,7 @@ from tabsweep.schemas.errors import InputError
 from tabsweep.schemas.result import Floats
 
 LARGEST_VALUE = 1e30
+MANY_ROWS = 10
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -67,18 +69,22 @@ class ColumnCoding:
     """What durations and times of day are counted in: s, ms, us or ns."""
     letter_case: str | None = None
     missing: MissingValues = MissingValues()  # noqa: RUF009 (it is frozen)
+    sizes: numbers.Sizes = field(default=numbers.Sizes(), compare=False)
     set_aside: str | None = None
     """The reason that the column is no feature."""
 
     def code(self, column: Column) -> Floats:
-        """Missing values and unseen levels are NaN."""
+        """Missing values are NaN. A level that is new gets the code after the last."""
         column = undeclared(column)
         if column.null_count == len(column):
             return np.full(len(column), np.nan)
         if self.kind is Kind.NOMINAL:
             return self._level_codes(column)
         values = self._from_text(column) if is_text(column) else self._from_typed(column)
-        return self.missing.among_values(values, self.decimal)
+        values = self.missing.among_values(values, self.decimal)
+        is_percent = is_text(column) and numbers.percentages(trimmed(column))
+        numbers.Sizes.of(values, is_percent).check_against(self.sizes)
+        return values
 
     def _level_codes(self, column: Column) -> Floats:
         text = as_text(column)
@@ -88,7 +94,15 @@ class ColumnCoding:
             text = pc.if_else(pc.is_in(text, known), text, self.missing.among_words(text))
         elif text.null_count < len(text) and not self._has_levels_like(column):
             raise self._mismatch(_described(column))
-        return levels.positions(levels.respelt(text, self.levels, self.letter_case), self.levels)
+        elif self.missing.listed:
+            text = without(text, self.missing.listed)
+        codes = levels.positions(levels.respelt(text, self.levels, self.letter_case), self.levels)
+        is_new = np.isnan(codes) & text.is_valid().to_numpy(zero_copy_only=False)
+        if is_new.sum() >= MANY_ROWS and np.isnan(codes).all():
+            warnings.warn(
+                f"training showed none of the values in column {self.name!r}.", stacklevel=2
+            )
+        return np.where(is_new, len(self.levels), codes)
 
     def _has_levels_like(self, column: Column) -> bool:
         """Whether numbers, dates or booleans like these could stand for its levels."""
@@ -130,6 +144,7 @@ class ColumnCoding:
             return self._numbers(text)
         if self.kind is Kind.DURATIONS and (spans := dates.as_durations(text)) is not None:
             return self._from_typed(spans)
+        text = dates.with_days(text) if self.kind is Kind.DATES else text
         values = distinct(text)
         if self.kind is Kind.DATES:
             values = values.filter(pc.invert(dates.looks_like_date(values)))

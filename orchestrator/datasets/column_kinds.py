@@ -53,6 +53,8 @@ class Undecided(NamedTuple):
     """Numbers written as text, whose decimal mark may depend on the other columns."""
 
     by_mark: dict[str, Column]
+    is_percent: np.ndarray
+    """For each row."""
 
 
 class ColumnReader:
@@ -74,7 +76,9 @@ class ColumnReader:
                 read[name] = self._read(name, column)
         written = [one.by_mark for one in read.values() if isinstance(one, Undecided)]
         shown = {mark for by_mark in written if len(by_mark) == 1 for mark in by_mark}
-        expected = self.options.decimal or (shown.pop() if len(shown) == 1 else None)
+        # Between commas, a column such as "1,2" may be a list, which says nothing of the others.
+        is_shown = len(shown) == 1 and shown != {self.table.separator}
+        expected = self.options.decimal or (shown.pop() if is_shown else None)
         fitted = []
         for name, one in read.items():
             with in_column(name):
@@ -101,7 +105,8 @@ class ColumnReader:
     def _typed(self, name: str, column: Column) -> Fitted:
         unit = column.type.unit if is_span(column) else None
         coding = replace(self._coding(name, kind_of(column)), unit=unit)
-        return Fitted(coding, coding.code(column))
+        values = coding.code(column)
+        return Fitted(replace(coding, sizes=numbers.Sizes.of(values)), values)
 
     def _coding(self, name: str, kind: Kind) -> ColumnCoding:
         return ColumnCoding(
@@ -115,8 +120,9 @@ class ColumnReader:
     def _text(self, name: str, column: Column) -> Fitted | Undecided:
         words = self.missing.among_words(column)
         if name not in self.nominal:
+            words = dates.with_days(words)
             if found := numbers.readings(words):
-                return Undecided(found)
+                return Undecided(found, numbers.percentages(words))
             if read := self._numbers_or_dates(name, self.missing.among_numbers(words)):
                 return read
         if name not in self.kept and self._is_id_or_text(words):
@@ -127,6 +133,7 @@ class ColumnReader:
                 f"{self.missing.advice(self.table, remove=code)} if it is a code, or "
                 f"{self.missing.advice(self.table, add=[code])} if it is missing."
             )
+        words = words if self.table.curated else levels.with_whole_numbers_alike(words)
         return self._nominal(name, words, self.options.letter_case)
 
     def _numbers_or_dates(self, name: str, text: Column) -> Fitted | Undecided | None:
@@ -134,7 +141,7 @@ class ColumnReader:
         if text.null_count == len(text):
             return None
         if found := numbers.readings(text):
-            return Undecided(found)
+            return Undecided(found, numbers.percentages(text))
         if (spans := dates.as_durations(text)) is not None:
             return self._typed(name, spans)
         values = distinct(text)
@@ -199,7 +206,9 @@ class ColumnReader:
     def _numbers(self, name: str, written: Undecided, expected: str | None) -> Fitted:
         mark = numbers.chosen_mark(written.by_mark, expected, self.table.separator)
         values = self.missing.among_values(as_floats(written.by_mark[mark or "."]), mark)
-        return Fitted(replace(self._coding(name, Kind.NUMBERS), decimal=mark), values)
+        sizes = numbers.Sizes.of(values, written.is_percent)
+        sizes.check_against(sizes)
+        return Fitted(replace(self._coding(name, Kind.NUMBERS), decimal=mark, sizes=sizes), values)
 
     def _judged(self, fitted: Fitted) -> Fitted:
         coding, values = fitted

@@ -60,7 +60,10 @@ def read_parquet_folder(folder: Path) -> RawTable:
 def _is_part(path: Path, folder: Path) -> bool:
     """Writers keep their own notes and unfinished parts under names that start with _ or a dot."""
     hidden = any(name.startswith(("_", ".")) for name in path.relative_to(folder).parts)
-    return path.is_file() and path.suffix.lower() in PARQUET and not hidden
+    if hidden or not path.is_file():
+        return False
+    with path.open("rb") as file:  # Hive's parts have no suffix.
+        return path.suffix.lower() in PARQUET or file.read(4) == b"PAR1"
 
 
 def _numbered(path: Path) -> str:

@@ -15,13 +15,34 @@ _YEAR_LAST = rf"^(\d{{1,2}})[-/.](\d{{1,2}})[-/.]{_YEAR}{_TIME}"
 _DATE = (
     rf"(?i){_YEAR_LAST}|^\d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}}{_TIME}"
     rf"|^{_WEEKDAY}(?:{_DAY}[ -]{_MONTH}|{_MONTH} {_DAY}),?[ -]{_YEAR}{_TIME}"
+    rf"|^\d{{1,2}}{_MONTH}\d{{4}}$"
 )
-_DURATION = r"^-?\d+ days(?: \+?\d\d:[0-5]\d:[0-5]\d(?:\.\d+)?)?$"
+_CLOCK = r"\d+:[0-5]\d:[0-5]\d(?:\.\d+)?"
+_DURATION = rf"^-?\d+ days?(?:,? \+?{_CLOCK})?$|^{_CLOCK}$"
+# A month with no day, and how to write its first.
+_MONTHS = {
+    r"^((?:19|20)\d\d)[-/](0[1-9]|1[0-2])$": r"\1-\2-01",
+    r"^(0[1-9]|1[0-2])[-/.]((?:19|20)\d\d)$": r"\2-\1-01",
+}
+_SHORT_YEAR = r"^\d{1,2}[-/. ](?:\d{1,2}|[A-Za-z]+\.?)[-/. ](\d\d)(?:$|[, T])"
+# A year of two digits that would lie further ahead than this may be of the last century.
+MOST_YEARS_AHEAD = 15
 MICROSECONDS_A_DAY = 86_400e6
 
 
 def looks_like_date(text: Column) -> Column:
     return pc.match_substring_regex(text, _DATE)
+
+
+def with_days(text: Column) -> Column:
+    """A column of nothing but months, such as 2022-12 or 12.2022, as the dates that they start."""
+    for pattern, first_day in _MONTHS.items():
+        parts = (text[:100], text)
+        if all(
+            pc.all(pc.match_substring_regex(part, pattern), min_count=0).as_py() for part in parts
+        ):
+            return pc.replace_substring_regex(text, pattern, first_day)
+    return text
 
 
 def days(moments: Column) -> Column:
@@ -53,6 +74,17 @@ def day_order(text: Column, expected: bool | None) -> bool | None:
     dates = _day_and_month(text)
     day_leads, month_leads = dates["first"] > 12, dates["second"] > 12
     day_first = expected
+    last = dates.written.str.extract(_SHORT_YEAR)[0].astype(float)
+    if (
+        expected is None
+        and last.between(1, 31).all()
+        and last.nunique() > max(12, dates["first"].nunique())
+        and dates["first"].notna().all()
+    ):
+        raise InputError(
+            f"{dates.written.iloc[0]!r} may start with its year. If so, write years in four digits. "
+            "If not, set `day_first` to true or false."
+        )
     if day_first is None and (day_leads.any() or month_leads.any()):
         day_first = bool(day_leads.any())
     if day_first is None:
@@ -84,13 +116,17 @@ def parse_dates(text: Column, day_first: bool | None) -> Column:
     ).sort_index()
     if parsed.isna().any():
         raise InputError(
-            f"{dates.written[parsed.isna()].iloc[0]!r} is not a real date. Correct it."
+            f"{dates.written[parsed.isna()].iloc[0]!r} is not a real date. Correct it, write "
+            "any time zone as an offset such as -05:00, or list the column under `categorical`."
         )
+    is_far = parsed.dt.year > pd.Timestamp.now().year + MOST_YEARS_AHEAD
+    if len(far := dates.written[is_far & dates.written.str.extract(_SHORT_YEAR)[0].notna()]):
+        raise InputError(f"{far.iloc[0]!r} could be of either century. Write years in four digits.")
     return pc.take(days(pa.array(parsed)), pc.index_in(text, distinct(text)))
 
 
 def as_durations(text: Column) -> Column | None:
-    """None unless every value is a duration as pandas writes one: `2 days 01:30:00`."""
+    """None unless every value is a duration such as `2 days 01:30:00` or `13:25:37`."""
     values = distinct(text)
     if not pc.all(pc.match_substring_regex(values, _DURATION)).as_py():
         return None

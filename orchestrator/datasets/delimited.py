@@ -69,13 +69,27 @@ def _parsed(lines: list[str], separator: str) -> Parsed:
 def _with_header(parsed: dict[str, Parsed], target: str) -> Layout:
     """By the separator that shows the target in the widest header."""
     found = [
-        Layout(separator, rows[index], ends[index])
+        Layout(separator, _for_every_field(rows[index], rows[index + 1 :]), ends[index])
         for separator, (rows, ends) in parsed.items()
         if (index := header.header_row(rows, target)) is not None
     ]
     if not found:
         raise header.no_header(parsed[_likeliest_separator(parsed)].rows, target)
     return max(found, key=lambda layout: len(layout.names))
+
+
+def _for_every_field(names: list[str], rows: list[list[str]]) -> list[str]:
+    """Rows may end in a separator, and R names no column for its row numbers."""
+    rows = [row for row in rows[:-1] if header.width(row)]
+    if len(rows) < 2 or any(len(row) != len(names) + 1 for row in rows):
+        return names
+    if not any(row[-1].strip() for row in rows):
+        return [*names, ""]
+    firsts = [row[0] for row in rows]
+    is_counted = all(map(str.isdecimal, firsts)) and list(map(int, firsts)) in (
+        list(range(start, start + len(rows))) for start in (0, 1)
+    )
+    return ["", *names] if is_counted else names
 
 
 def _without_header(parsed: dict[str, Parsed]) -> Layout:

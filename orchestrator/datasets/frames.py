@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from tabsweep.orchestrator.datasets.numbers import without_doubt
 from tabsweep.orchestrator.datasets.raw_table import Column, RawTable, in_column, position_names
 from tabsweep.schemas.errors import InputError
 
@@ -82,6 +83,11 @@ def _ordinary(column: Column) -> Column:
     if pa.types.is_struct(kind) and kind.names == ["left", "right"]:
         bins = [one and "({left}, {right}]".format(**one) for one in column.to_pylist()]
         return pa.chunked_array([bins], pa.string())
+    if pa.types.is_dictionary(kind) and (
+        pa.types.is_struct(kind.value_type) or isinstance(kind.value_type, pa.BaseExtensionType)
+    ):
+        values = [chunk.dictionary.take(chunk.indices) for chunk in column.chunks]
+        return _ordinary(pa.chunked_array(values, kind.value_type)).dictionary_encode()
     if pa.types.is_dictionary(kind) and kind.value_type == pa.string_view():
         return column.cast(pa.dictionary(pa.int32(), pa.string()))
     if kind == pa.string_view():
@@ -138,7 +144,8 @@ def _from_objects(series: pd.Series) -> Column:
             return _written(series)
     if all(value is None or isinstance(value, _NUMBERS) for value in series):
         return _in_arrow(series.astype(float))
-    return _written(series)
+    has_commas = any(isinstance(value, str) and "," in value for value in series)
+    return _written(series.map(without_doubt, na_action="ignore") if has_commas else series)
 
 
 def _written(series: pd.Series) -> Column:

@@ -23,7 +23,9 @@ _SAYS_ID = re.compile(
     rf"|^({_THINGS})[ _.-]*(id|no|nr|num|number|key|#)\.?$)|[a-z]I[dD]$"
 )
 # A measurement can have one of these names too, so they count only for whole numbers and words.
-_SUGGESTS_ID = re.compile(r"(?i)^(key|index|idx|row|no\.?|nr\.?|#|unnamed:.*)$")
+_SUGGESTS_ID = re.compile(
+    r"(?i)^(key|index|idx|row|obs|rn|row_?names?|column0+|no\.?|nr\.?|#|unnamed:.*)$"
+)
 _INDEX = re.compile(r"^(Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1)$")
 _RESET_INDEX = re.compile(r"^(index|level_0)$")
 _PERSON = re.compile(r"(?i)^(sur|(last|first|family|given|full)[ _.-]?)name$")
@@ -72,12 +74,16 @@ def reason_to_set_aside(coding: ColumnCoding, values: Floats, training_rows: int
         )
         return ID_OR_TEXT if is_id else None
     whole = bool((present == present.round()).all())
-    if (named_as_id if whole else _SAYS_ID.search(name)) and any(map(_is_unique, parts)):
+    if (named_as_id if whole else _SAYS_ID.search(name)) and any(
+        _is_unique(part, 0.8) for part in parts
+    ):
         return "it is an id"
     if not whole:
         return None
     if coding.kind is not Kind.NUMBERS:
-        consecutive = len(present) > FEW and (np.diff(present) == 1).all()
+        consecutive = len(present) > FEW and any(
+            (np.diff(present) == step).all() for step in (1, -1)
+        )
         return "it numbers the rows" if consecutive else None
     if any(_counts_rows(name, part) for part in parts):
         return "it numbers the rows"
@@ -86,9 +92,9 @@ def reason_to_set_aside(coding: ColumnCoding, values: Floats, training_rows: int
     return None
 
 
-def _is_unique(values: Floats) -> bool:
+def _is_unique(values: Floats, share: float = 0.95) -> bool:
     """Allows for a few rows that were entered twice."""
-    return len(np.unique(values)) >= 0.95 * len(values)
+    return len(np.unique(values)) >= share * len(values)
 
 
 def _counts_rows(name: str, values: Floats) -> bool:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -58,6 +59,14 @@ def case_doubt(text: Column) -> list[str] | None:
     return None if are_truth_words(words) else _clash(words, str.lower)
 
 
+def with_whole_numbers_alike(text: Column) -> Column:
+    """7.0 as 7, if it holds both: a program that writes floats has been over some of the rows."""
+    words = set(sorted_levels(text))
+    whole = {word: re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", word) for word in words}
+    is_mixed = any(short != word and short in words for word, short in whole.items())
+    return rewritten(text, whole.get) if is_mixed else text
+
+
 def with_one_spelling(text: Column, letter_case: str | None) -> Column:
     """Merges values that look alike, and `Yes` with `yes`. For other words the user must say."""
     words = sorted_levels(text)
@@ -90,6 +99,12 @@ def _without_zero_fractions(word: str) -> str:
     return re.sub(r"(?<=\d)\.0(?=[,\])])", "", word)
 
 
+def _in_float32(word: str) -> Hashable:
+    """0.1 is 0.10000000149 once it has been a float32. Whole numbers may be codes."""
+    number = meaning(word)
+    return np.float32(number) if isinstance(number, float) and number % 1 else None
+
+
 def respelt(text: Column, levels: Sequence[str], letter_case: str | None = None) -> Column:
     """Writes each value as the one level that it stands for. Other values stay as they are."""
     known = set(levels)
@@ -100,7 +115,7 @@ def respelt(text: Column, levels: Sequence[str], letter_case: str | None = None)
         keys.append(lambda word: as_it_looks(word).lower())
     # Among other words, F and N are more likely grades or directions than falsehoods.
     if all(meaning(level) is not None for level in levels):
-        keys.append(meaning)
+        keys += [meaning, _in_float32]
     else:
         keys.append(lambda word: None if word.lower() in TRUTH else meaning(word))
     lookups: list[dict[Hashable, list[str]]] = [defaultdict(list) for _ in keys]

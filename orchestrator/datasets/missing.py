@@ -15,11 +15,10 @@ from tabsweep.orchestrator.datasets.raw_table import Column, RawTable, distinct,
 from tabsweep.schemas.result import Floats
 
 USUAL = ("na", "n/a", "#n/a", "n.a.", "nan", "null", "(null)", "?", "<na>", "nat", "\\n", "#null!")
+# A spreadsheet's errors, and the dot that SAS and Stata write.
+NEVER_A_LABEL = ("#div/0!", "#value!", "#ref!", "#num!", "#name?", ".")
 # These are real values in some columns of words, but never among numbers or dates.
-AMONG_NUMBERS = (
-    *("none", "nil", "missing", "unknown", "-", "--", "–", "—", "."),
-    *("#div/0!", "#value!", "#ref!", "#num!", "#name?"),
-)
+AMONG_NUMBERS = ("none", "nil", "missing", "unknown", "-", "--", "–", "—", *NEVER_A_LABEL)
 # Sodium, two names and an acronym, which only letter case tells from NA, NaN and NaT.
 REAL_WORDS = ("Na", "Nan", "Nat", "nat", "NAT")
 

@@ -1,6 +1,8 @@
 """Reads a column of text as numbers, under each decimal mark that fits all of it."""
 
+import math
 import re
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +10,7 @@ import pyarrow.compute as pc
 
 from tabsweep.orchestrator.datasets.raw_table import Column, as_floats
 from tabsweep.schemas.errors import InputError
+from tabsweep.schemas.result import Floats
 
 _CURRENCY = r"(?:[$€£¥₹]|\b(?:USD|EUR|GBP|CHF)\b)"
 _PATTERNS = {
@@ -60,6 +63,37 @@ def readings(text: Column) -> dict[str, Column]:
             values = pc.cast(pc.replace_substring(digits, ",", "."), pa.float64())
             found[mark] = pc.if_else(pc.ends_with(text, "%"), pc.divide(values, 100), values)
     return found
+
+
+def without_doubt(value: object) -> object:
+    """A float that as text might have its point taken to separate thousands, as 2.3750."""
+    is_doubtful = isinstance(value, float) and re.fullmatch(r"-?\d{1,3}\.\d{3}", str(value))
+    return f"{value}0" if is_doubtful else value
+
+
+def percentages(text: Column) -> np.ndarray:
+    return pc.ends_with(text, "%").fill_null(False).to_numpy(zero_copy_only=False)
+
+
+class Sizes(NamedTuple):
+    """The largest of some numbers that were written with a per cent sign, and of the others."""
+
+    percent: float = math.nan
+    plain: float = math.nan
+
+    @classmethod
+    def of(cls, values: Floats, is_percent: np.ndarray | bool = False) -> "Sizes":
+        sizes, wheres = np.abs(values), (is_percent, np.logical_not(is_percent))
+        return cls(*(np.fmax.reduce(sizes, initial=np.nan, where=where) for where in wheres))
+
+    def check_against(self, other: "Sizes") -> None:
+        """15% is 0.15, so a plain 15 beside it has most likely lost its sign."""
+        for percent, plain in ((self.percent, other.plain), (other.percent, self.plain)):
+            if plain > 1 and plain > 2 * percent:
+                raise InputError(
+                    f"it holds both percentages, up to {100 * percent:g}%, and plain numbers, up "
+                    f"to {plain:g}. Write all of them with the sign, or all without."
+                )
 
 
 def _plain(text: Column) -> Column | None:

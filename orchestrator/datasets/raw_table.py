@@ -57,6 +57,7 @@ class RawTable:
         if len(unwanted):
             wanted = np.delete(np.arange(len(columns[0])), unwanted)
             columns = [column.take(wanted) for column in columns]
+        _check_no_other_header(names, columns)
         used = [i for i, name in enumerate(names) if name.strip() or not _is_blank(columns[i])]
         table = cls.of([names[i] for i in used], [columns[i] for i in used])
         # pandas and R write their index first, under no name.
@@ -112,6 +113,23 @@ def position_names(count: int) -> list[str]:
 
 def _is_blank(text: Column) -> bool:
     return not pc.any(pc.not_equal(pc.utf8_trim_whitespace(text), "")).as_py()
+
+
+def _check_no_other_header(names: Sequence[str], columns: list[Column]) -> None:
+    """Where two files were joined, the second may have its columns in another order."""
+    wanted = sorted(name.strip() for name in names)
+    if not len(columns[0]) or any(name.isdecimal() for name in wanted):
+        return
+    is_name = pc.is_in(
+        pc.utf8_trim_whitespace(columns[0]),
+        pa.array([name for name in wanted if name], pa.string()),
+    )
+    for row in np.flatnonzero(is_name.to_numpy())[:100]:
+        if sorted(column[row].as_py().strip() for column in columns) == wanted:
+            raise InputError(
+                "its header comes again further down, with the columns in another order. Join "
+                "the files by the names of their columns."
+            )
 
 
 def _rows_that_read(cells: Sequence[str], columns: list[Column]) -> Integers:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tabsweep.orchestrator.datasets import levels
+from tabsweep.orchestrator.datasets import levels, numbers
 from tabsweep.orchestrator.datasets.column_coding import kind_of
 from tabsweep.orchestrator.datasets.missing import MissingValues
 from tabsweep.orchestrator.datasets.raw_table import (
@@ -56,7 +56,24 @@ def _joined(train: Column, test: Column, missing: MissingValues) -> Column:
     if is_text(train) and (known := _truth_levels(train, missing)) and _truth_levels(test, missing):
         # One program writes True where another writes 1.
         test = levels.respelt(as_text(test), known).cast(train.type)
+    if is_text(train) and is_text(test):
+        _check_one_decimal_mark(train, test, missing)
     return _end_to_end(train, test)
+
+
+def _check_one_decimal_mark(train: Column, test: Column, missing: MissingValues) -> None:
+    """Together, 1.125 in one file and 1,125 in the other would pass for a fraction and 1125."""
+    marks = [
+        [mark for mark in ".," if pc.any(pc.match_substring(one, mark)).as_py()]
+        for one in (train, test)
+    ]
+    if sorted(marks) == [[","], ["."]]:
+        readings = [numbers.readings(missing.among_words(one)) for one in (train, test)]
+        if all(mark in found for [mark], found in zip(marks, readings, strict=True)):
+            raise InputError(
+                f"its numbers have {marks[0][0]!r} in the training file, but {marks[1][0]!r} in "
+                "the test file. Save both with one decimal mark, and no thousands separator."
+            )
 
 
 def _truth_levels(text: Column, missing: MissingValues) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """Reads the target as classes. It stays text, so that the classes 1.1 and 1.10 stay apart."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ import pyarrow.compute as pc
 from tabsweep.orchestrator.datasets import levels, numbers
 from tabsweep.orchestrator.datasets.column_kinds import CodingOptions
 from tabsweep.orchestrator.datasets.frames import raw_table
-from tabsweep.orchestrator.datasets.missing import without
+from tabsweep.orchestrator.datasets.missing import NEVER_A_LABEL, without
 from tabsweep.orchestrator.datasets.raw_table import (
     Column,
     RawTable,
@@ -59,6 +58,8 @@ def _without_missing(table: RawTable, column: Column, options: CodingOptions) ->
     if table.curated or not is_text(column):
         return without(as_text(column), missing.listed or ())
     text = missing.among_words(column)
+    if missing.listed is None and numbers.readings(distinct(clean := without(text, NEVER_A_LABEL))):
+        text = clean
     if missing.listed is None:
         written = distinct(pc.utf8_trim(distinct(column), ' \t"')).to_pylist()
         if word := next((word for word in ("NA", "na") if word in written), None):
@@ -75,11 +76,7 @@ def _with_one_spelling(text: Column, declared: bool, letter_case: str | None) ->
     if declared:
         is_yes_or_no = levels.are_truth_words(words) and len({w.lower() for w in words}) == 2
         return levels.with_one_spelling(text, letter_case or (None if is_yes_or_no else "keep"))
-    # A program that writes whole numbers as floats has been over some of the rows.
-    whole = {word: re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", word) for word in words}
-    if any(short != word and short in words for word, short in whole.items()):
-        text = levels.rewritten(text, whole.get)
-    return levels.with_one_spelling(text, letter_case)
+    return levels.with_one_spelling(levels.with_whole_numbers_alike(text), letter_case)
 
 
 def too_many_for_classes(values: int, rows: int) -> bool:

@@ -1,11 +1,14 @@
 """Reads the sheet of a workbook that holds the table."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from tabsweep.orchestrator.datasets import header
+from tabsweep.orchestrator.datasets.numbers import without_doubt
 from tabsweep.orchestrator.datasets.raw_table import RawTable, position_names
 from tabsweep.schemas.dataset import DatasetSpec
 from tabsweep.schemas.errors import InputError, unknown
@@ -14,13 +17,13 @@ Rows = list[list[str]]
 
 
 def read_workbook(path: Path, spec: DatasetSpec, target: str) -> RawTable:
-    sheets = _sheets(path, spec.sheet)
+    sheets = _sheets(path, spec.sheet, spec.decimal)
     names, body = _with_header(sheets, target) if spec.header else _without_header(sheets)
     columns = [pa.chunked_array([[row[i] for row in body]], pa.string()) for i in range(len(names))]
     return replace(RawTable.of_text(names, columns, None), by_position=not spec.header)
 
 
-def _sheets(path: Path, wanted: str | None) -> dict[str, Rows]:
+def _sheets(path: Path, wanted: str | None, decimal: str | None) -> dict[str, Rows]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -28,11 +31,18 @@ def _sheets(path: Path, wanted: str | None) -> dict[str, Rows]:
         if wanted is not None and wanted not in book.sheet_names:
             raise InputError(unknown("sheet", wanted, book.sheet_names))
         return {
-            name: [list(map(_cell_text, row)) for row in book.get_sheet_by_name(name).to_python()]
+            name: _as_text(book.get_sheet_by_name(name).to_python(), decimal)
             for name in ([wanted] if wanted else book.sheet_names)
         }
     except CalamineError as error:
         raise InputError(f"it is not a workbook: {error}") from None
+
+
+def _as_text(rows: list[list[Any]], decimal: str | None) -> Rows:
+    texts = (cell for row in rows for cell in row if isinstance(cell, str))
+    if decimal == "," or any(re.search(r"\d,\d", text) for text in texts):
+        rows = [list(map(without_doubt, row)) for row in rows]
+    return [list(map(_cell_text, row)) for row in rows]
 
 
 def _cell_text(value: object) -> str:

@@ -12,7 +12,7 @@ from tabsweep.schemas.errors import InputError, located
 from tabsweep.schemas.identity import digest
 from tabsweep.schemas.job import ComponentSpec, MeasureSpec, Sweep
 from tabsweep.schemas.measures import STANDARD_MEASURES, TargetKind
-from tabsweep.schemas.plugin import IN_MEMORY
+from tabsweep.schemas.plugin import IN_MEMORY, PluginFiles
 from tabsweep.schemas.task import Component, Revised
 from tabsweep.schemas.weights import WeightsSearch
 from tabsweep.workers import registry
@@ -79,6 +79,7 @@ class Resolver:
                     _check_is_the_standard_one(spec)
                 else:
                     components += [self.resolve(kind, level, target) for level in spec.levels()]
+        _check_no_twins(components)
         return components
 
     def _located(self, kind: str, spec: ComponentSpec) -> Component:
@@ -110,6 +111,22 @@ class Resolver:
                 f"cannot import the {component.kind} {component.name!r}: {problem}. Put a script's "
                 "own work under `if __name__ == '__main__':`."
             ) from None
+
+
+def _check_no_twins(components: list[Component]) -> None:
+    """Equal code is one component wherever it lies, though each copy may read its own files."""
+    first: dict[str, Component] = {}
+    for one in components:
+        other = first.setdefault(one.digest, one)
+        if (
+            isinstance(one.plugin, PluginFiles)
+            and one.plugin != other.plugin
+            and any("__file__" in (file.text or "") for file in one.plugin.modules.values())
+        ):
+            raise InputError(
+                f"{other.name} and {one.name} are the same code, so they would share their results. "
+                "If they read different files, pass the file as a parameter."
+            )
 
 
 def full_name(kind: str, name: str) -> str:

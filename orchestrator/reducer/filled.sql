@@ -3,6 +3,8 @@
 CREATE OR REPLACE VIEW planned AS
 SELECT * EXCLUDE (is_lost, is_high, extreme) REPLACE (
     CASE WHEN is_lost THEN 'done' ELSE status END AS status,
+    CASE WHEN NOT is_lost THEN error END AS error,
+    CASE WHEN is_lost THEN coalesce(classes_missing, 0) ELSE classes_missing END AS classes_missing,
     CASE WHEN is_lost OR status = 'done' THEN map_concat(
         CASE WHEN is_high THEN extreme.highest_extras ELSE extreme.lowest_extras END, extras
     ) END AS extras,

@@ -52,7 +52,11 @@ def copy_results(theirs: Connection, store: Store) -> None:
 
 def _copy_outputs(theirs: Connection, store: Store) -> None:
     held: list[pa.Table] = []
-    for blocks in whole_tasks(theirs, "FROM task_outputs ANTI JOIN our_outputs USING (task_id)"):
+    # Held-out predictions go with their own task's output, so not with one that differs from it.
+    query = """FROM task_outputs ANTI JOIN our_outputs USING (task_id) ANTI JOIN (
+                   SELECT held_out_id AS task_id FROM plan_tasks SEMI JOIN differing USING (task_id)
+               ) USING (task_id)"""
+    for blocks in whole_tasks(theirs, query):
         held.append(blocks)
         if sum(table.nbytes for table in held) > PART_BYTES:
             store.append_table("task_outputs", pa.concat_tables(held))

@@ -14,6 +14,7 @@ from tabsweep.orchestrator.store import layout
 from tabsweep.schemas.errors import InputError, TabsweepError
 
 Connection = duckdb.DuckDBPyConnection
+HEADER_BYTES = 3 * 4096
 _DAMAGE = re.compile("Could not read enough bytes|Corrupt database|Serialization Error|checksum")
 
 
@@ -24,8 +25,8 @@ class FileHeld(Exception):
 class Damaged(TabsweepError):
     def __init__(self, path: Path, cause: object) -> None:
         super().__init__(
-            f"{path} is damaged, as by a copy that was cut short ({cause}). It was left as it is. "
-            "Copy it again, or choose another --db."
+            f"{path} is damaged, as by a copy that was cut short ({cause}). Nothing was deleted "
+            "from it. Copy it again, or choose another --db."
         )
 
 
@@ -131,7 +132,7 @@ def check_is_whole(database: Connection, path: Path, tables: set[str]) -> None:
     """DuckDB would open a file that is cut short, and write after the gap."""
     query = "SELECT block_size, total_blocks FROM pragma_database_size() WHERE database_name = ?"
     [(block_size, blocks)] = database.execute(query, ["store"]).fetchall()
-    held = path.stat().st_size // block_size
+    held = (path.stat().st_size - HEADER_BYTES) // block_size
     for table in tables & layout.TABLES.keys() if held < blocks else ():
         [(last,)] = database.execute(
             f"""SELECT max(greatest(block_id, list_max(additional_block_ids)))

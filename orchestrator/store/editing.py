@@ -9,6 +9,7 @@ from tabsweep.orchestrator.store.database import Connection, literal
 from tabsweep.orchestrator.store.layout import PLAN_TABLES, REDUCED_TABLES, script
 from tabsweep.orchestrator.store.ledger import task_chunks
 from tabsweep.orchestrator.store.writer import Store
+from tabsweep.schemas.task import Component
 
 
 def rename_job(store: Store, old: str, new: str) -> None:
@@ -38,11 +39,16 @@ def delete_job(store: Store, job: str, purge: bool) -> int:
 
 
 def forget_results(
-    store: Store, plan: Plan, cells: Collection[str], scores: Collection[tuple[str, str]]
+    store: Store,
+    plan: Plan,
+    cells: Collection[str],
+    scores: Collection[tuple[str, str]],
+    parts: Collection[Component],
 ) -> list[str]:
     """Of the plan's tasks: all results in these cells, and just these scores in others.
 
-    Cells are named by digest. Returns the jobs that showed any of those results.
+    Cells are named by digest. `parts` finds more of them in other revisions and jobs. Returns
+    the jobs that showed any of those results.
     """
     digests = pa.array(planned.cell.digest for planned in plan.cells)
     text = pa.string()
@@ -56,6 +62,11 @@ def forget_results(
         rows = [{"cell_digest": cell, "score_key": key} for cell, key in scores]
         schema = pa.schema({"cell_digest": text, "score_key": text})
         database.register("stale_scores", pa.Table.from_pylist(rows, schema))
+        stale_parts = [
+            {"digest": one.digest, "makes_output": one.kind in ("model", "method", "perturbation")}
+            for one in parts
+        ]
+        database.register("stale_parts", pa.Table.from_pylist(stale_parts))
         jobs = database.execute(script("forget", job=literal(plan.job.name))).fetchall()
         return [job for (job,) in jobs]
 

@@ -49,7 +49,14 @@ def views_of(frame, measures=(), extras=(), shuffle=None):
         cell_position=frame.groupby(list(AXES), sort=False, dropna=False).ngroup(),
         **{name: np.nan for name in STANDARD_MEASURES if name not in frame},
     )
-    usual = {"is_regression": False, "is_backtest": False, "n_folds": 0, "fold": 0, "repeat": 0}
+    usual = {
+        "is_regression": False,
+        "is_backtest": False,
+        "n_folds": 0,
+        "error": "",
+        "fold": 0,
+        "repeat": 0,
+    }
     frame = frame.assign(**{name: value for name, value in usual.items() if name not in frame})
     frame["task_type"] = np.where(frame.is_regression, "regression", "classification")
     frame = frame if shuffle is None else frame.sample(frac=1, random_state=shuffle)

@@ -1,5 +1,6 @@
 """Chooses the checks that a job's nodes must pass, and has each node run them."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -18,7 +19,7 @@ from tabsweep.orchestrator.preparation import Options
 from tabsweep.schemas.errors import TabsweepError
 from tabsweep.schemas.job import ComponentSpec
 from tabsweep.schemas.pending import PENDING_TASK, Assignment
-from tabsweep.schemas.task import Cell, Component
+from tabsweep.schemas.task import Cell, Component, TaskSeeds
 from tabsweep.workers import diagnosis, process
 from tabsweep.workers.diagnosis import Finding, Node
 from tabsweep.workers.diagnosis_gpu import OR_THE_CPU, check_gpu
@@ -68,12 +69,33 @@ def _checks(plan: Plan, sends_checkpoints: bool) -> list[Check]:
         checks.append(Check("disk", "reading free space", room))
     if any(model.uses_gpu for model in models):
         checks.append(Check("gpu", "trying the GPU", check_gpu))
-    for model in models:
-        trial = Trial(_small_cell(model), plan.job.timeout_s)
+    small = [
+        Trial(_small_cell(model), plan.job.timeout_s)
+        for model in models
+        if not model.is_plugin and model.target in model.targets
+    ]
+    for trial in (*small, *_trials_of_plugins(plan)):
+        model = trial.cell.model
         if sends_checkpoints and model.weights:
             trial = replace(trial, checkpoint=np.fromfile(model.weights.path, np.uint8))
-        checks.append(Check("task", f"trying {model.label}", partial(check_model, trial)))
+        checks.append(Check("task", f"trying {trial.subject}", partial(check_model, trial)))
     return checks
+
+
+def _trials_of_plugins(plan: Plan) -> Iterator[Trial]:
+    """A plugin may suit only the job's own data, so each gets the smallest task that it is in."""
+    tried: set[str] = set()
+    runnable = [planned for planned in plan.cells if planned.status is None]
+    for planned in sorted(runnable, key=lambda one: one.cell.k or math.inf):
+        cell = planned.cell
+        scorings = tuple(one for one in planned.runnable_scorings if not one.needs_held_out)
+        parts = [*cell.components, *(part for one in scorings for part in one.components)]
+        if new := {part.digest for part in parts if part.is_plugin} - tried:
+            tried |= new
+            task, seeds = Assignment(cell, scorings), TaskSeeds(*next(iter(planned.seeds)))
+            yield Trial(
+                cell, plan.job.timeout_s, task=task, data=plan.data[cell.dataset], seeds=seeds
+            )
 
 
 def _small_cell(model: Component) -> Cell:

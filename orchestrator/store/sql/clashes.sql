@@ -22,5 +22,5 @@ UNION ALL
 SELECT 'other weights for the model ' || model
 FROM cells_of_both GROUP BY sweep, is_regression IS TRUE, model HAVING count(DISTINCT checkpoint_sha256) > 1
 UNION ALL
-SELECT 'other data, weights, code or settings for the cell ' || (sweep, {cell_axes})::VARCHAR
+SELECT 'other data, weights, code, settings or analyses of predict_s for the cell ' || (sweep, {cell_axes})::VARCHAR
 FROM cells_of_both GROUP BY sweep, {cell_axes} HAVING count(DISTINCT cell_digest) > 1

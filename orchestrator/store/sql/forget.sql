@@ -1,16 +1,24 @@
 -- Deletes the results that `--recompute` names. `offered` has the tasks of the job as it is planned,
--- and the revision that it shows may have more, such as adaptive seeds.
+-- and its revisions may have more.
 CREATE TEMP TABLE own_tasks AS
 SELECT cell_digest, task_id, held_out_id FROM offered
 UNION
-SELECT cell_digest, task_id, held_out_id FROM plan_tasks JOIN cells USING (plan_id, cell)
-WHERE job = {job};
+SELECT cell_digest, task_id, held_out_id FROM plan_tasks JOIN plan_cells USING (plan_id, cell)
+WHERE plan_id IN (SELECT plan_id FROM plans WHERE job = {job});
+
+-- Cells of any revision or job that have a stale component, and whether it bears on the output.
+CREATE TEMP TABLE with_stale_part AS
+SELECT DISTINCT cell_digest, score_key, makes_output
+FROM (SELECT cell_digest, score_key, unnest(map_values(components)) AS digest FROM plan_cells)
+JOIN stale_parts USING (digest);
 
 CREATE TEMP TABLE gone_outputs AS
-SELECT unnest([task_id, held_out_id]) AS task_id FROM own_tasks SEMI JOIN stale_cells USING (cell_digest);
+SELECT unnest([task_id, held_out_id]) AS task_id FROM own_tasks
+SEMI JOIN (FROM stale_cells UNION SELECT cell_digest FROM with_stale_part WHERE makes_output) USING (cell_digest);
 
 CREATE TEMP TABLE gone_scores AS
-SELECT task_id, score_key FROM own_tasks JOIN stale_scores USING (cell_digest);
+SELECT task_id, score_key FROM own_tasks
+JOIN (FROM stale_scores UNION SELECT cell_digest, score_key FROM with_stale_part) USING (cell_digest);
 
 CREATE TEMP TABLE touched_plans AS
 SELECT DISTINCT plan_id FROM plan_tasks t JOIN plan_cells c USING (plan_id, cell)

@@ -102,7 +102,7 @@ def test_a_job_sets_others_results_beside_its_own_and_keeps_them(tmp_path):
     ]
     theirs = (
         every.query("method != 'linear'")
-        .groupby(columns[:3] + ["method"], as_index=False)
+        .groupby([*columns[:3], "method"], as_index=False)
         .metric_error.mean()
     )
     theirs = theirs.assign(

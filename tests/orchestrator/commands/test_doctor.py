@@ -164,3 +164,10 @@ def test_the_estimate_of_a_database_is_near_its_size_and_leaves_out_what_is_stor
     actual = Path("r.duckdb").stat().st_size
     assert EMPTY_BYTES + database_bytes(plan, {}) == pytest.approx(actual, rel=0.3)
     assert "grow by about 0 MB" in said(doctor("--db", "r.duckdb", **keys), "ok", "disk")[0]
+
+
+def test_each_plugin_is_tried_on_one_of_the_jobs_own_tasks():
+    write("p.py", "def typo(proba, context):\n    return context.priors")
+    assert "priors" in said(doctor(adjustments=["p.py:typo"]), "failed", "task")[0]
+    many = {"name": "sklearn.neighbors.KNeighborsClassifier", "n_neighbors": 60}
+    assert not said(doctor(models=[many], k=[100]), "failed", "task")

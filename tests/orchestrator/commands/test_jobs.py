@@ -146,3 +146,37 @@ def test_replay_runs_on_another_machine_with_the_plugin_and_table_beside_the_dat
         Path(file).rename(Path("here", Path(file).name))
     replayed = json.loads(command("replay", task, "--db", "here/r.duckdb", "--json").stdout)
     assert replayed["largest_difference_from_stored"] == 0
+
+
+READS_A_FILE = """
+from pathlib import Path
+
+def number():
+    return int(Path(__file__).with_name("n.txt").read_text())
+
+def pick(pool, k, rng):
+    return range(number())
+
+def metric(y, proba):
+    return number()
+"""
+
+
+def test_recompute_reaches_the_jobs_other_revisions_and_other_jobs_scores():
+    write("p.py", READS_A_FILE)
+    write("n.txt", "5")
+    job = {"methods": ["p.py:pick"], "metrics": ["p.py:metric"], "k": [30, 40], "seeds": [0]}
+    other = job | {"name": "other", "metrics": ["p.py:metric", "label_kl"]}
+    run(**job), run(**other)
+    write("n.txt", "7")
+    run(**job | {"k": [40]}, recompute="p.py:metric")
+    assert run(**other).scores.query("name == 'p.py:metric'").value.tolist() == [7, 7]
+    run(**job | {"k": [40]}, recompute="p.py:pick")
+    assert run(**job).results.n_context.tolist() == [7, 7]
+
+
+def test_two_copies_of_a_plugin_that_may_read_their_own_files_are_refused():
+    for folder in "xy":
+        write(f"{folder}/p.py", READS_A_FILE)
+    with pytest.raises(tabsweep.InputError, match="are the same code"):
+        run(methods=["x/p.py:pick", "y/p.py:pick"])

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ from tabsweep.workers import descriptors, metrics, registry
 from tests.support.helpers import blobs, component, computed, predict, run, write
 
 RESIDENT = """
+from pathlib import Path
+
 import numpy as np
 import tabsweep
 
@@ -65,6 +68,8 @@ def test_a_plugin_can_be_a_resident_model_with_weights_limits_and_a_version():
 
 
 STACKING = """
+from pathlib import Path
+
 import numpy as np
 import tabsweep
 
@@ -105,6 +110,8 @@ def test_an_analysis_that_compares_times_gets_tasks_that_shared_no_pass():
 
 MAKING = """
 from dataclasses import replace
+
+from pathlib import Path
 
 import numpy as np
 import tabsweep
@@ -244,3 +251,25 @@ def test_localpfn_takes_more_rows_than_its_network_since_it_shows_it_only_neighb
     assert component("model", model | {"neighbours": 20_000}).limits.rows == 10_000
     quick = model | {"steps": 0, "neighbours": 16, "group_size": 9999}
     assert predict(blobs(12_600, features=2), model=quick, k=None)[1].n_context == 10_080
+
+
+def test_code_that_a_plugin_reaches_only_through_pickle_fails_with_advice(monkeypatch):
+    write("lib/unseen_net.py", "def rows():\n    return range(5)")
+    monkeypatch.syspath_prepend("lib")
+    write(
+        "p.py",
+        "import pickle\ndef pick(pool, k, rng):\n    return pickle.loads(b'cunseen_net\\nrows\\n.')()",
+    )
+    assert "Write `import unseen_net`" in run(methods=["p.py:pick"]).results.error[0]
+    write("p.py", "import unseen_net\n" + Path("p.py").read_text())
+    assert run(methods=["p.py:pick"]).results.n_context.tolist() == [5, 5]
+
+
+def test_a_pass_that_changes_its_requests_and_fails_leaves_its_neighbours_answers_alone():
+    write(
+        "m.py",
+        STACKING
+        + "    pass\nclass Changes(Stacking):\n    def predict(self, request):\n        request.queries[:] += 1\n        return super().predict(request)\nclass ChangesAlone(Changes):\n    is_full = Alone.is_full",
+    )
+    rows = run(models=["m.py:Changes", "m.py:ChangesAlone"], seeds={"count": 60}).results
+    assert (rows.groupby("seed").log_loss.nunique() <= 1).all()
