@@ -1,6 +1,7 @@
 PYTHON ?= python3
 # Where the benchmarks look for OpenML datasets before they download them.
 DATA_DIR ?= $(firstword $(wildcard ../shared/data/openml) data)
+REGRESSION_DIR ?= $(firstword $(wildcard ../shared/data/regression) $(DATA_DIR))
 BIN := .venv/bin
 INSTALL = -m pip install --quiet --constraint constraints.txt --editable
 QUICK_TESTS := -q -n auto --maxprocesses 4 --dist worksteal --ignore tests/cluster
@@ -56,7 +57,7 @@ test-oldest:
 
 bench: .venv/with-bench
 	$(BIN)/python -m benchmarks.operators
-	$(BIN)/python -m benchmarks.speed --data-dir $(DATA_DIR) $(ARGS)
+	$(BIN)/python -m benchmarks.speed --data-dir $(DATA_DIR) --regression-dir $(REGRESSION_DIR) $(ARGS)
 
 bench-scale: .venv/base
 	$(BIN)/python -m benchmarks.scale $(ARGS)

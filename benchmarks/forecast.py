@@ -10,6 +10,7 @@ from benchmarks.commands import TABSWEEP, cost_of
 from benchmarks.speed import workloads
 from benchmarks.workload import full_size_checkpoint
 from tabsweep.orchestrator.hardware import hardware
+from tabsweep.workers.models.weights.tabpfn import MINI_REGRESSOR
 
 JOBS = Path(__file__).parents[1] / "jobs"
 EXAMPLES = ("demo", "context_size", "context_sampling", "shift_by_context", "label_shift")
@@ -21,7 +22,7 @@ def jobs(folder: Path) -> dict[str, list[str]]:
     found = {name: [str(JOBS / f"{name}.yaml"), "--set", "models=[mini]"] for name in EXAMPLES}
     # Whole, it takes longer than any of the others.
     found["label_shift"] += ["--set", "seeds=[2025]", "--set", "beta=[null,5]"]
-    others = workloads(full_size_checkpoint(folder))
+    others = workloads(full_size_checkpoint(folder), MINI_REGRESSOR)
     for name in WORKLOADS:
         (folder / f"{name}.yaml").write_text(json.dumps(others[name].job()))
         found[name] = [str(folder / f"{name}.yaml")]

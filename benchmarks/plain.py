@@ -18,7 +18,10 @@ def rows_of(work: Workload, task: Task) -> tuple[np.ndarray, np.ndarray, np.ndar
     _, y = work.arrays[task.dataset]
     seed = task.seed if work.split_seed is None else work.split_seed
     train, test = train_test_split(
-        np.arange(len(y)), test_size=work.test_size, random_state=seed, stratify=y
+        np.arange(len(y)),
+        test_size=work.test_size,
+        random_state=seed,
+        stratify=None if y.dtype == float else y,
     )
     pool = train
     if task.beta is not None:
@@ -32,19 +35,23 @@ def rows_of(work: Workload, task: Task) -> tuple[np.ndarray, np.ndarray, np.ndar
 
 def tabpfn_task(work: Workload, task: Task) -> np.ndarray:
     import torch
-    from tabpfn import TabPFNClassifier
+    from tabpfn import TabPFNClassifier, TabPFNRegressor
 
     warnings.simplefilter("ignore")
     X, y = work.arrays[task.dataset]
     _, context, test = rows_of(work, task)
-    classifier = TabPFNClassifier(
+    fitted = (TabPFNRegressor if y.dtype == float else TabPFNClassifier)(
         model_path=work.model["checkpoint"],
         inference_precision=torch.float32 if work.model["precision"] == "float32" else "auto",
         device=work.device,
         random_state=task.seed,
     ).fit(X[context], y[context])
+    if y.dtype == float:
+        levels = [step / 20 for step in range(1, 20)]
+        found = fitted.predict(X[test], output_type="main", quantiles=levels)
+        return np.column_stack([found["mean"], *found["quantiles"]])
     proba = np.zeros((len(test), y.max() + 1))
-    proba[:, classifier.classes_] = classifier.predict_proba(X[test])
+    proba[:, fitted.classes_] = fitted.predict_proba(X[test])
     return proba
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import tabsweep
+from tabsweep.orchestrator.planning.components import Resolver
 from tabsweep.orchestrator.planning.job_file import job_from_tree, parse_value
 from tabsweep.orchestrator.preparation import Options, prepare
 from tabsweep.orchestrator.reducer.published import read_published
@@ -97,7 +98,10 @@ def job_for(figures: Sequence[Figure], model: Any) -> dict[str, Any]:
 def gather(job: dict[str, Any], options: Options) -> str:
     """Downloads what is not here, with one attempt. Returns what the weights are."""
     try:
-        plan = prepare(job_from_tree(job, Path.cwd(), "the check"), options).plan
+        file = job_from_tree(job, Path.cwd(), "the check")
+        # The weights first, so that no data is fetched in vain.
+        Resolver(Path.cwd(), options.data_dir, options.offline).resolve("model", file.job.models[0])
+        plan = prepare(file, options).plan
     except WeightsMissing as error:
         # The advice to try `mini` is for jobs; it would prove nothing here.
         reason = str(error.__cause__ or error).partition(", name a local file")[0]

@@ -28,6 +28,7 @@ SMALLEST = (40, 41, 53)  # Under 256 training rows.
 # Other sizes than those that the kernels were tuned on, and but for 29 other datasets.
 UNTUNED = (3, 22, 23, 29, 458, 1050, 1063, 1467)
 PAPER_2 = (29, 35, 50, 1063, 1467)
+REGRESSION = (46904, 46917, 46954, 46931, 44960, 546)
 Answers = dict[Task, Any]
 
 
@@ -50,7 +51,7 @@ def paper_1(seeds: range) -> list[Task]:
     return [task for task in tasks if not (task.k == 256 and int(task.dataset[7:]) in SMALLEST)]
 
 
-def workloads(checkpoint: Path) -> dict[str, Workload]:
+def workloads(checkpoint: Path, regressor: Path) -> dict[str, Workload]:
     def model(path: Path, precision: str = "auto") -> dict[str, str]:
         return {"name": "tabpfn", "checkpoint": str(path), "precision": precision}
 
@@ -66,6 +67,7 @@ def workloads(checkpoint: Path) -> dict[str, Workload]:
         "paper1-float32": Workload(sample, model(checkpoint, "float32")),
         "untuned": Workload(grid(UNTUNED, [48, 200], [None], [7, 8, 9]), model(checkpoint)),
         "twenty-features": Workload(grid((1467,), [48], [None], range(200)), model(checkpoint)),
+        "regression": Workload(grid(REGRESSION, SIZES, [None], [0, 1]), model(regressor)),
         "paper2": Workload(shifted, model(checkpoint), 0.5, None, 4000, corrections),
         "mini": Workload(whole, model(MINI)),
         "mini-float32": Workload(whole, model(MINI, "float32")),
@@ -81,6 +83,7 @@ ROWS = [
     Row("paper1-float32", "best_loop", "the best plain loop", 1.5),
     Row("untuned", "best_loop", "the best plain loop", 2),
     Row("twenty-features", "best_loop", "the best plain loop", 3),
+    Row("regression", "best_loop", "the best plain loop", 2),
     Row("paper2", "serial_loop", "a model call for each adjustment", 8),
     Row("mini", "best_loop", "the best plain loop", 3),
     Row("mini-float32", "best_loop", "the best plain loop", 2),
@@ -151,6 +154,12 @@ def gaps(ours: Answers, theirs: Answers) -> np.ndarray:
 
 
 def agreement(work: Workload, ours: Answers, theirs: Answers) -> str:
+    if any(y.dtype == float for _, y in work.arrays.values()):
+        # In sds of the target, so that one tolerance suits numbers and probabilities.
+        ours, theirs = (
+            {task: side[task] / work.arrays[task.dataset][1].std() for task in side}
+            for side in (ours, theirs)
+        )
     gap = gaps(ours, theirs).max()
     if work.model["name"] == "prior":
         assert gap < 1e-7, f"the columns differ by {gap}"
@@ -166,12 +175,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help="names of workloads; by default all")
     parser.add_argument("--data-dir", type=Path, default=Path("data"))
+    parser.add_argument("--regression-dir", type=Path, help="by default --data-dir")
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument(
         "--checkpoint", type=Path, help="published v3 weights; by default random ones"
     )
     options = parser.parse_args()
-    catalog, kept = Catalog(Path.cwd(), options.data_dir), {}
+    kept = {}
     with tempfile.TemporaryDirectory() as folder:
         checkpoint = (options.checkpoint or full_size_checkpoint(Path(folder))).resolve()
         print(f"{hardware()}; full-size weights: {checkpoint.name}\n")
@@ -180,20 +190,23 @@ def main() -> None:
             "| ratio (range) | target | largest gap |"
         )
         print("| --- " * 8 + "|", flush=True)
-        for name, work in workloads(checkpoint).items():
+        regressor = full_size_checkpoint(Path(folder), regressor=True)
+        for name, work in workloads(checkpoint, regressor).items():
             if options.only and name not in options.only:
                 continue
+            data_dir = (name == "regression" and options.regression_dir) or options.data_dir
+            catalog = Catalog(Path.cwd(), data_dir)
             for dataset in {task.dataset for task in work.tasks}:
                 data = catalog.sources(DatasetSpec(path=dataset))[0].data
                 assert data is not None, f"{dataset} is not available"
                 data = data.capped(work.max_rows)
                 work = replace(work, arrays=work.arrays | {dataset: (data.X, data.y)})
             rows = [row for row in ROWS if row.work == name]
-            warm_up(work, rows, options.data_dir)
+            warm_up(work, rows, data_dir)
             # In turn, so that a slow spell of the machine does not fall on one side.
             rounds = [
                 [
-                    run_tabsweep(work, options.data_dir),
+                    run_tabsweep(work, data_dir),
                     *(run_contender(row.contender, work) for row in rows),
                 ]
                 for _ in range(options.repeats)

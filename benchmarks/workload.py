@@ -51,7 +51,7 @@ class Workload:
         }
 
 
-def full_size_checkpoint(folder: Path) -> Path:
+def full_size_checkpoint(folder: Path, regressor: bool = False) -> Path:
     """TabPFN v3's architecture, 53 million parameters and 8 estimators, with random weights."""
     import torch
     from tabpfn.architectures import tabpfn_v3
@@ -59,18 +59,24 @@ def full_size_checkpoint(folder: Path) -> Path:
     from tabpfn.inference_config import InferenceConfig
 
     torch.manual_seed(0)
-    config = tabpfn_v3.TabPFNV3Config(max_num_classes=10, num_buckets=2, icl_num_kv_heads_test=1)
+    head = (0, 5000) if regressor else (10, 2)
+    config = tabpfn_v3.TabPFNV3Config(
+        max_num_classes=head[0], num_buckets=head[1], icl_num_kv_heads_test=1
+    )
     network = tabpfn_v3.get_architecture(config)
     for parameter in network.parameters():
         # Output projections start at zero, which would make every answer the same.
         if parameter.ndim == 2 and not parameter.any():
             torch.nn.init.normal_(parameter, std=0.02)
-    inference = InferenceConfig.get_default("multiclass", ModelVersion.V2_5)
+    inference = InferenceConfig.get_default(
+        "regression" if regressor else "multiclass", ModelVersion.V2_5
+    )
     checkpoint = {
         "state_dict": network.state_dict(),
         "config": dataclasses.asdict(config),
         "inference_config": dataclasses.asdict(inference) | {"N_ESTIMATORS": 8},
         "architecture_name": "tabpfn_v3",
     }
-    torch.save(checkpoint, folder / "random-v3.ckpt")
-    return folder / "random-v3.ckpt"
+    path = folder / ("random-regressor-v3.ckpt" if regressor else "random-v3.ckpt")
+    torch.save(checkpoint, path)
+    return path

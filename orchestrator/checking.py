@@ -170,7 +170,7 @@ def _varied_levels(asked: "AskedAnalysis", cells: list[PlannedCell]) -> set[tupl
     found = set()
     for planned, scoring in ((one, scoring) for one in cells for scoring in one.scorings):
         levels = planned.levels(scoring) | ({"k": None} if planned.cell.k_fraction else {})
-        relabelled = [by_level.get(levels[axis]) for axis, by_level in asked.labels.items()]
+        relabelled = [by_level.get(str(levels[axis])) for axis, by_level in asked.labels.items()]
         if None not in relabelled:
             levels |= {name: value for own in relabelled if own for name, value in own.items()}
             found.add(

@@ -23,7 +23,7 @@ class Stale(NamedTuple):
 
 def stale_parts(plan: Plan, names: Sequence[str]) -> Stale:
     """Each name is a component's label in results, or its name in the job."""
-    stale, found = Stale(set(), set(), set()), set()
+    stale, found = Stale(set(), set(), set()), set[str]()
     labels: set[str] = set()
 
     def is_named(components: Sequence[Component]) -> bool:

@@ -129,7 +129,9 @@ class ComponentSpec(BaseModel):
         if not self.grid:
             return self
         keys = self.model_dump(exclude={"grid"}) | point
-        return type(self)(**keys | {"label": self.label and _with_settings(self.label, point)})
+        return self.model_validate(
+            keys | {"label": self.label and _with_settings(self.label, point)}
+        )
 
     def __str__(self) -> str:
         return self.label or _with_settings(self.name.removeprefix(IN_MEMORY), self.parameters)
@@ -302,7 +304,7 @@ class Sweep(Strict):
     def sizes(self) -> list[tuple[int | None, float | None]]:
         """Each is a k or a share of the rows. Beside shares, k's default adds nothing."""
         shares = [(None, share) for share in self.k_fraction if share]
-        return [(k, None) for k in self.k if self.k != [None] or not shares] + shares
+        return [*((k, None) for k in self.k if self.k != [None] or not shares), *shares]
 
 
 class Expectation(Strict):

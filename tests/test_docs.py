@@ -33,6 +33,24 @@ def test_the_job_and_the_ten_queries():
         assert len(found.sql(query)) > 0, query
 
 
+def test_the_pages_on_regression_splits_and_leaderboards(capsys):
+    assert run_job_of("docs/regression.md").estimates.estimate.notna().any()
+    assert (
+        run_job_of("docs/splits.md").estimates.query("analysis == 'leaderboard'").n.tolist()
+        == [2] * 4
+    )
+    Path("numeric.py").write_text(blocks("docs/regression.md", "python")[0])
+    found = run(
+        datasets=["builtin:diabetes"],
+        models=["ridge"],
+        methods=["numeric.py:extremes"],
+        metrics=["numeric.py:worst"],
+    )
+    assert "numeric.py:worst" in set(found.stability.metric)
+    exec(blocks("docs/leaderboard.md", "python")[0], {})
+    assert "1120.4" in capsys.readouterr().out  # 400 log10(2) above the anchor
+
+
 def test_the_plugins():
     Path("mine.py").write_text(blocks("docs/plugins.md", "python")[0])
     assert "mine.py:confidence" in set(run_job_of("docs/plugins.md").scores.name)
@@ -51,7 +69,7 @@ def test_the_resident_model_and_the_made_up_rows():
 def test_the_python_examples(capsys, monkeypatch):
     monkeypatch.setattr(tabsweep, "run", partial(tabsweep.run, in_process=True), raising=False)
     for example in blocks("docs/python.md", "python"):
-        exec(example, {})
+        exec(example, {"__name__": "__main__"})
     assert Path("wine.html").exists()
     assert "0.9" in capsys.readouterr().out
 

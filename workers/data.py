@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -131,7 +132,7 @@ class Pool:
         return len(self.y)
 
     def take(self, positions: Integers) -> "Pool":
-        optional = (self.targets, self.row_ids, self.times)
+        optional: tuple[Any, ...] = (self.targets, self.row_ids, self.times)
         targets, row_ids, times = (None if one is None else one[positions] for one in optional)
         X, y = self.X[positions], self.y[positions]
         return Pool(X, y, self.n_classes, targets, row_ids, times, self.columns)

@@ -125,7 +125,8 @@ def _checkpoint_path(trial: Trial) -> Iterator[str]:
 
 
 def _tried_as_planned(trial: Trial, path: str, device: str) -> Finding:
-    assert trial.task and (data := trial.data)
+    data = trial.data
+    assert trial.task and data
     runner = Runner(lambda _: data, device, trial.timeout_s, lambda _: nullcontext(path))
     result = runner.run({0: trial.task}, np.array([(0, *trial.seeds)], PENDING_TASK), {})
     for failure in result.outcomes.failures.to_pylist():

@@ -96,6 +96,11 @@ class Catalog:
     def _load(self, spec: DatasetSpec) -> list[Source]:
         scheme, number = (None, "") if spec.path in self.frames else _parsed(spec.path)
         if scheme == "openml-task":
+            if self.offline and not any(one.members("task", number) for one in self._directories):
+                problem = Unavailable(
+                    "the task is not in the data directory, and downloads are off", "skipped"
+                )
+                return [Source(spec, spec.name or spec.path, unavailable=problem)]
             [member] = self._members("task", number)
             return [self._task(spec, member._replace(task_id=number))]
         if scheme != "openml-suite":

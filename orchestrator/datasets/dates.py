@@ -82,8 +82,8 @@ def day_order(text: Column, expected: bool | None) -> bool | None:
         and dates["first"].notna().all()
     ):
         raise InputError(
-            f"{dates.written.iloc[0]!r} may start with its year. If so, write years in four digits. "
-            "If not, set `day_first` to true or false."
+            f"{dates.written.iloc[0]!r} may start with its year. If so, write years in four "
+            "digits. If not, set `day_first` to true or false."
         )
     if day_first is None and (day_leads.any() or month_leads.any()):
         day_first = bool(day_leads.any())

@@ -47,12 +47,14 @@ def standings(errors: Floats, datasets: Integers, anchor: int | None) -> Standin
     counts = np.random.default_rng(0).multinomial(n, np.full(n, 1 / n), RESAMPLES)
     ratings = _ratings(np.tensordot(np.r_[np.ones((1, n)), counts], wins, 1))
     ratings += ANCHOR_RATING - (0 if anchor is None else ratings[0, anchor])
-    ends = np.quantile(ratings[1:], [0.025, 0.975], axis=0) if n > 1 else np.nan * ratings[:2]
-    return Standings(ratings[0], *ends, wins, np.array([own.mean(axis=0) for own in excess]))
+    low, high = np.quantile(ratings[1:], [0.025, 0.975], axis=0) if n > 1 else np.nan * ratings[:2]
+    return Standings(ratings[0], low, high, wins, np.array([own.mean(axis=0) for own in excess]))
 
 
 def _wins(errors: Floats) -> Floats:
-    total = sum(np.sign(split[None, :] - split[:, None]) for split in errors)
+    total = np.zeros((errors.shape[1],) * 2)
+    for split in errors:
+        total += np.sign(split[None, :] - split[:, None])
     return (1 + total / len(errors)) / 2
 
 

@@ -124,8 +124,8 @@ def _check_no_twins(components: list[Component]) -> None:
             and any("__file__" in (file.text or "") for file in one.plugin.modules.values())
         ):
             raise InputError(
-                f"{other.name} and {one.name} are the same code, so they would share their results. "
-                "If they read different files, pass the file as a parameter."
+                f"{other.name} and {one.name} are the same code, so they would share their "
+                "results. If they read different files, pass the file as a parameter."
             )
 
 

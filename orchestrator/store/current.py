@@ -26,11 +26,10 @@ def current_job(database: Connection) -> Job:
 def current_measures(database: Connection, sweep: str) -> dict[str, Measure]:
     """Every measure that this sweep's results have, by name."""
     query = "SELECT * EXCLUDE (job, sweep) FROM measures WHERE sweep = ?"
-    rows = records(database, query, [sweep])
-    extras = {
-        row["name"]: Measure(**row | {"targets": tuple(row["targets"] or ["classes"])})
-        for row in rows
-    }
+    extras = {}
+    for row in records(database, query, [sweep]):
+        row["targets"] = tuple(row["targets"] or ["classes"])
+        extras[row["name"]] = Measure(**row)
     return STANDARD_MEASURES | extras
 
 

@@ -47,7 +47,7 @@ def test_mini_gives_the_plain_regressors_answers_and_the_metrics_follow_from_the
         datasets=DIABETES,
         models=[{"name": "mini", "precision": "float32"}],
         k=[40],
-        seeds={"count": 7},
+        seeds={"count": 30},
     )
     assert found.results.stack_size.max() > 1
     for row in found.results.nlargest(2, "stack_size").itertuples():

@@ -179,12 +179,16 @@ def test_the_other_models_each_finish_a_task(tmp_path):
     assert rows.status.tolist() == ["done"] * 8, rows.error.dropna().tolist()
 
 
-def test_the_neural_baselines_each_finish_a_task():
+@pytest.mark.parametrize("dataset", ["builtin:iris", "builtin:diabetes"])
+def test_the_neural_baselines_each_finish_a_task(dataset):
     for library in ("pytabkit", "deeptab"):
         pytest.importorskip(library)
     names = ("ft-transformer", "tabm", "realmlp", "tabularnn", "mambatab")
     rows = run(
-        models=[{"name": name, "epochs": 20} for name in names], k=["full"], seeds=[0]
+        models=[{"name": name, "epochs": 20} for name in names],
+        datasets=[dataset],
+        k=["full"],
+        seeds=[0],
     ).results
     assert rows.status.tolist() == ["done"] * 5, rows.error.dropna().tolist()
 

@@ -204,7 +204,7 @@ def test_the_device_check_passes_last_bit_noise_and_refuses_other_numbers(tmp_pa
 def test_tabicl_chooses_its_own_precision(tmp_path):
     model = loaded({"name": "tabicl", "checkpoint": tabicl_checkpoint(tmp_path / "icl.ckpt")})
     model.predict(gpu.small_request(16))
-    assert (model.classifier.use_amp, model.precision) == ("auto", "float32")
+    assert (model.estimator.use_amp, model.precision) == ("auto", "float32")
 
 
 def test_a_licence_error_keeps_its_link(monkeypatch):

@@ -24,6 +24,9 @@ from tests.workers.test_task import ORIGINAL, RELABELLED
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 EXACT_MINI = {"name": "mini", "precision": "float32"}
+CLASSIFIERS = [
+    name for name, one in registry.built_ins("model").items() if "classes" in one.targets
+]
 
 
 def quick(name, folder):
@@ -52,7 +55,7 @@ def quick(name, folder):
     return {"name": name, **own.get(name, {})}
 
 
-@pytest.mark.parametrize("name", registry.built_ins("model"))
+@pytest.mark.parametrize("name", CLASSIFIERS)
 def test_every_model_runs_and_never_sees_the_test_labels(name, tmp_path):
     model = quick(name, tmp_path)
     a, b = (predict(data, model=model, k=40)[0] for data in (ORIGINAL, RELABELLED))
@@ -60,7 +63,7 @@ def test_every_model_runs_and_never_sees_the_test_labels(name, tmp_path):
     np.testing.assert_array_equal(a.proba, b.proba)
 
 
-@pytest.mark.parametrize("name", registry.built_ins("model"))
+@pytest.mark.parametrize("name", CLASSIFIERS)
 def test_every_model_takes_tiny_contexts_and_empty_constant_or_nominal_columns(name, tmp_path):
     data = blobs(mix=(0.5, 0.5))
     data.X[:, 0], data.X[:, 1], data.X[:, 2] = np.nan, 7, np.arange(120) % 3

@@ -168,7 +168,10 @@ def test_test_labels_reach_no_selector_but_the_oracle(method, shift):
 
 
 @pytest.mark.parametrize("method", ["random", "knn"])
-@pytest.mark.parametrize("name", registry.built_ins("adjustment"))
+@pytest.mark.parametrize(
+    "name",
+    [name for name, one in registry.built_ins("adjustment").items() if "classes" in one.targets],
+)
 def test_test_labels_reach_no_adjustment_but_the_oracle(name, method):
     def answer(data):
         runner, task = Runner(lambda _: data), cell(data, "logreg", method, k=40, beta=1)
@@ -176,8 +179,9 @@ def test_test_labels_reach_no_adjustment_but_the_oracle(name, method):
             runner.predict(one, TaskSeeds(0, 0, 0))[0] for one in (task, task.held_out)
         )
         held_out = HeldOut(held_out.proba, held_out.query_labels)
+        labels, part = context_labels(prediction, data.target), component("adjustment", name)
         return adjusted(
-            component("adjustment", name), prediction, context_labels(prediction), held_out
+            part, data.target, prediction.proba, labels, held_out, prediction.query_labels
         )
 
     assert np.array_equal(answer(ORIGINAL), answer(RELABELLED)) == (name != "oracle")

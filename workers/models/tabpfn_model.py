@@ -192,7 +192,7 @@ class ResidentTabPFN(Model):
         if not _has_a_varying_column(request.X):
             # tabpfn refuses such a context; its targets are all that it holds.
             prior = Prior().predict(request)
-            return np.column_stack(prior) if isinstance(prior, tuple) else prior
+            return np.c_[prior.mean, prior.quantiles] if isinstance(prior, tuple) else prior
         request, copies = _without_repeated_queries(request)
 
         def answer(part: Request, members: int) -> Floats:

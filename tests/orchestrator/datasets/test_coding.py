@@ -60,12 +60,12 @@ def test_each_dtype_gives_its_values_when_fitted_and_later(values, expected):
 @pytest.mark.parametrize(
     ("fitted", "later", "expected"),
     [
-        (["red", "tan"], ["tan", "blue", None, " Red"], [1, NAN, NAN, 0]),
+        (["red", "tan"], ["tan", "blue", None, " Red"], [1, 2, NAN, 0]),
         (["red", "tan"], [NAN, NAN], [NAN, NAN]),
         (["Yes", "yes", "no"], ["YES", "No"], [1, 0]),
         (["é", "z"], ["e\u0301"], [1]),
         (pd.Categorical(["NA", "EU"]), ["NA"], [1]),
-        (pd.Categorical([2, 10]), [2.0, 10.0, 3.0], [1, 0, NAN]),
+        (pd.Categorical([2, 10]), [2.0, 10.0, 3.0], [1, 0, 2]),
         (pd.Categorical([2, 10]), ["2.0"], [1]),
         (pd.Categorical(pd.to_datetime(DAYS)), ["1970-02-01"], [1]),
         (pd.cut([1, 7], [0, 5, 9]), pd.cut([7], [0.0, 5.0, 9.0]), [1]),

@@ -133,7 +133,6 @@ def test_an_ambiguous_file_is_refused_with_the_option_that_settles_it(text, mess
     ("text", "message"),
     [
         (two_columns(range(9), "a"), "'churned'.*'a' in every row"),
-        (two_columns(range(99), [str(i / 7) for i in range(99)]), "continuous"),
         (two_columns(range(99), [f"id{i}" for i in range(99)]), "too many"),
         ("x,churn\n1,a\n2,b\n", "Did you mean 'churn'"),
         ("x,churned,churned\n1,a,a\n2,b,b\n", "more than one column"),

@@ -118,6 +118,7 @@ def test_declared_numeric_labels_are_classes(count, saved):
     text = arff("x real", x, "{" + ",".join(map(str, range(count))) + "}", labels)
     assert len(saved(text, "t.arff").classes) == count
     table = pd.DataFrame({"x": x, "label": labels})
-    with pytest.raises(InputError, match="continuous.*`categorical`"):
-        saved(table)
+    notes = []
+    assert saved(table, notes=notes).is_regression
+    assert "set task: classification" in notes[0]
     assert len(saved(table, categorical=["label"]).classes) == count

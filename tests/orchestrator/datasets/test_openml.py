@@ -208,15 +208,15 @@ def test_unsuitable_members_of_a_suite_are_skipped_by_name(server):
     server.tables = {"5": numbered("numeric", 7), "6": numbered("{0}", 1)}
     server.task_types = {"15": (2, "Supervised Regression"), "17": (5, "Clustering")}
     for offline in (False, True):
-        good, *others = sources("openml-suite:9", offline)
-        assert (good.name, good.unavailable) == ("set1", None)
-        assert [one.name for one in others] == ["set5", "set6", "set7", "openml-task:999"]
-        reasons = ["regression", "in every row", "clustering", "private"]
+        good, of_numbers, *others = sources("openml-suite:9", offline)
+        assert (good.name, good.unavailable, of_numbers.data.y.max()) == ("set1", None, 18)
+        assert [one.name for one in others] == ["set6", "set7", "openml-task:999"]
+        reasons = ["in every row", "clustering", "private"]
         for source, reason in zip(others, reasons, strict=True):
             assert (source.unavailable.status, source.data) == ("skipped", None)
             assert reason in str(source.unavailable)
-    with pytest.raises(InputError, match="task 15 is a regression task"):
-        sources("openml-task:15")
+    with pytest.raises(InputError, match="task 17 is a clustering task"):
+        sources("openml-task:17")
     with pytest.raises(InputError, match="none of its tasks can be run.*unknown column 'typo'"):
         sources("openml-suite:9", drop=["typo"])
 
@@ -225,8 +225,7 @@ def test_a_nominal_target_of_many_numbers_is_classes(server):
     declared = "{" + ",".join(str(3 * i) for i in range(30)) + "}"
     server.tables = {"5": numbered(declared, 30), "6": numbered("numeric", 30)}
     assert len(sources("openml:5")[0].data.classes) == 30
-    with pytest.raises(InputError, match="continuous"):
-        sources("openml:6")
+    assert sources("openml:6")[0].data.is_regression
 
 
 def test_a_directory_in_the_first_format_still_opens(server):
@@ -242,8 +241,7 @@ def test_a_directory_in_the_first_format_still_opens(server):
     assert sources("openml:1")[0].name == "set1"
     assert sources("openml:5")[0].data.X[:, 0].tolist() == list(range(90))
     server.task_types = {"15": (2, "Supervised Regression")}
-    with pytest.raises(InputError, match="regression"):
-        sources("openml-task:15")
+    assert sources("openml-task:15")[0].data.is_regression
 
 
 def test_fetch_fills_a_data_directory(server):

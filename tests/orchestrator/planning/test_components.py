@@ -161,7 +161,7 @@ def test_a_component_for_another_kind_of_target_is_skipped_with_its_reason():
     )
     rows = run(methods=["p.py:f", "random"], seeds=[0]).results
     assert rows.status.tolist() == ["skipped", "done"]
-    assert rows.error[0] == "p.py:f takes a target of number, and this one is of classes"
+    assert rows.error[0].startswith("p.py:f does not take classification tasks")
 
 
 def test_a_metrics_direction_and_range_come_from_its_decorator_or_the_job():

@@ -53,7 +53,7 @@ def test_scalar_plugin_and_optional_metrics_have_rows_and_arrays_have_none():
     )
     metrics = ["mine.py:error", "label_kl", "class_recall"]
     rows = run(metrics=metrics, k=[6], seeds=[0, 1, 2]).stability.set_index("metric")
-    assert len(rows) == 12
+    assert len(rows) == 13
     assert "label_kl" in rows.index
     error, accuracy = rows.loc["mine.py:error"], rows.loc["accuracy"]
     assert (error["mean"], error.sd) == pytest.approx((1 - accuracy["mean"], accuracy.sd))
