@@ -8,7 +8,7 @@ from tabsweep.schemas.errors import TabsweepError
 from tabsweep.workers.gpu_memory import smallest_gpu_bytes
 
 # The least of a GPU that lets a process see it.
-GLIMPSE = {"CPU": 0.0, "GPU": 0.01}
+GLIMPSE = 0.01
 
 
 def share_of_gpu(work: Work) -> float:
@@ -16,7 +16,7 @@ def share_of_gpu(work: Work) -> float:
     resources = work.plan.job.resources
     if resources.gpus_per_actor:
         return resources.gpus_per_actor
-    ask = ray.remote(smallest_gpu_bytes).options(**capacity.as_options(GLIMPSE))
+    ask = ray.remote(num_cpus=0, num_gpus=GLIMPSE)(smallest_gpu_bytes)
     try:
         if not _gpu_nodes():
             ray.get(ask.remote(), timeout=resources.wait_s)  # The autoscaler adds a node for it.

@@ -132,7 +132,7 @@ def test_a_node_with_another_library_version_is_refused_by_name(cluster, monkeyp
         "Metadata-Version: 2.1\nName: scikit-learn\nVersion: 0.1",
     )
     with monkeypatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(Path("other").resolve()))
+        patch.setenv("PYTHONPATH", str(Path("other").resolve()), prepend=":")
         node = cluster.add_node(num_cpus=1)
     write("slow.py", SLOW)
     write("slow.py.slow", "")
