@@ -15,6 +15,7 @@ from tabsweep.schemas.axes import AXES, axis_named, level_names
 from tabsweep.schemas.errors import InputError, located, unknown
 from tabsweep.schemas.job import Claim, Job
 from tabsweep.schemas.measures import DEFAULT_METRICS, TASK_NAMES, measure_named
+from tabsweep.workers.folds import CrossValidation, Rolling
 
 if TYPE_CHECKING:
     from tabsweep.orchestrator.reducer.asked import AskedAnalysis
@@ -52,14 +53,18 @@ class Questions:
                 _check_measures(asked, plan)
                 _check_applies(asked, plan, cells, say)
                 _check_baseline(asked, cells)
-                _check_anchor(asked, cells, self._read_others(asked, cells, say))
+                _check_anchor(asked, cells, self._read_others(asked, plan, cells, say))
                 if len(asked.sweeps) > 1:
                     with located("include"):
                         _check_same_splits(cells)
                         _check_same_names(cells)
 
     def _read_others(
-        self, asked: "AskedAnalysis", cells: list[PlannedCell], say: Callable[[str], None]
+        self,
+        asked: "AskedAnalysis",
+        plan: Plan,
+        cells: list[PlannedCell],
+        say: Callable[[str], None],
     ) -> set[str]:
         """Keeps their results on the datasets of these cells. Returns their methods' names."""
         if not (file := asked.parameters.get("others")):
@@ -68,12 +73,15 @@ class Questions:
         from tabsweep.orchestrator.reducer.others import read_others
 
         with located("others"):
-            for planned in (one for one in cells if not (one.cell.splitter.indices or one.status)):
-                raise InputError(
-                    f"others' results are not on the random splits of {planned.dataset}. Use their "
-                    "splits, as with split: {official: true} or a `test` file."
-                )
-            theirs = read_others(self._folder / file, metric := asked.parameters["metric"])
+            runnable = [planned for planned in cells if not planned.status]
+            for planned in runnable:
+                _check_has_their_test_rows(planned, plan)
+            needs_ours = any(
+                isinstance(one.cell.splitter, CrossValidation | Rolling) for one in runnable
+            )
+            theirs = read_others(
+                self._folder / file, metric := asked.parameters["metric"], needs_ours
+            )
             ours = dict.fromkeys(planned.dataset for planned in cells if not planned.status)
             found = {name: theirs[plain(name)] for name in ours if plain(name) in theirs}
             if ours and not found:
@@ -114,6 +122,8 @@ def _check_parameters(parameters: dict[str, Any]) -> None:
     axes = as_list(parameters.get("vary", []))
     if clash := set(axes) & {"dataset", *(parameters.get("by") or ())}:
         raise InputError(f"an analysis cannot both vary and group by {clash.pop()}.")
+    for name in (name for name in parameters.get("by") or () if name.partition(".")[0] in axes):
+        raise InputError(f"the levels that it compares do not share a {name}. Remove it from `by`.")
     if "baseline" in parameters and len(as_list(parameters["baseline"])) != len(axes):
         raise InputError("give one baseline for each axis under vary.")
     if parameters.get("impute") and parameters.get("anchor") is None:
@@ -196,6 +206,19 @@ def _check_baseline(asked: "AskedAnalysis", cells: list[PlannedCell]) -> None:
             raise InputError(f"the baseline is not in the sweep: {unknown(axis.name, name, names)}")
     if wanted not in present:
         raise InputError(f"no cell has the baseline {' + '.join(wanted)}. Choose one that is run.")
+
+
+def _check_has_their_test_rows(planned: PlannedCell, plan: Plan) -> None:
+    whole, used = plan.sources[planned.dataset].data, plan.data[planned.cell.dataset]
+    if not planned.cell.splitter.indices:
+        raise InputError(
+            f"others' results are not on the random splits of {planned.dataset}. Use their "
+            "splits, as with split: {official: true} or a `test` file."
+        )
+    is_capped = whole is not None and len(used.y) < len(whole.y) and used.split_by != "test"
+    if is_capped or planned.cell.queries != "test":
+        key = "max_rows" if is_capped else "evaluate_on"
+        raise InputError(f"`{key}` gives {planned.dataset} other test rows than theirs. Remove it.")
 
 
 def _check_anchor(asked: "AskedAnalysis", cells: list[PlannedCell], others: set[str]) -> None:

@@ -134,7 +134,10 @@ class ServedContext:
         )
         if self.context is not None:
             self._held_out = held
-        return adjusted(adjustment, self.target, outputs, labels, held)
+        outputs = adjusted(adjustment, self.target, outputs, labels, held)
+        for flag in labels.flags:
+            warnings.warn(f"{adjustment.label}: {flag}.", stacklevel=4)
+        return outputs
 
 
 def _checkpoint(model: Component) -> str | None:

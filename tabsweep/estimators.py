@@ -222,7 +222,10 @@ class ContextRegressor(RegressorMixin, _ContextEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         adjustment, y = self._component("adjustment"), validate_data(self, y=y, y_numeric=True)
-        self._serve(self._read(X, y), np.array(y, dtype=np.float64), (), adjustment)
+        y = np.array(y, dtype=np.float64)
+        if np.isnan(CodingOptions(missing=self.missing).missing_values.among_values(y)).any():
+            raise InputError("y holds a value that `missing` lists. Remove those rows.")
+        self._serve(self._read(X, y), y, (), adjustment)
         return self
 
     def predict(self, X: Any) -> Floats:

@@ -29,7 +29,8 @@ def leaderboard(frame: Any, anchor: Any, impute: str | None) -> pd.DataFrame:
         lacking = ", ".join(map(str, errors.columns[errors.isna().any()][:10]))
         warnings.warn(
             f"{(~is_whole).sum():,} of {len(errors):,} splits are left out, since they lack "
-            f'{lacking}. With impute="anchor", the anchor\'s errors stand in.',
+            + lacking
+            + ("." if impute else '. With impute="anchor", its errors stand in.'),
             stacklevel=3,
         )
     errors, anchored = errors[is_whole], None if anchor is None else errors.columns.get_loc(anchor)
@@ -49,6 +50,8 @@ def _by_split(frame: pd.DataFrame) -> pd.DataFrame:
     for name in (*keys, ERROR):
         if name not in frame:
             raise InputError(unknown("column", name, list(map(str, frame.columns))))
+        if list(frame.columns).count(name) > 1:
+            raise InputError(f"more than one column is called {name!r}. Drop one of them.")
         if name != ERROR and frame[name].isna().any():
             raise InputError(
                 f"some rows have no {name}. Without folds, use `split_seed` as the fold."

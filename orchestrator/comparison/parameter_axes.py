@@ -29,6 +29,7 @@ def relabelling(sweeps: Sequence[Sweep], names: Sequence[str]) -> Relabelling:
         entries = [entry for sweep in sweeps for entry in getattr(sweep, str(AXES[axis].key))]
         levels = [_Level(entry, own) for entry in entries for own in entry.levels()]
         found[axis] = dict(_with_parameters(axis, wanted, levels))
+        _check_told_apart(axis, wanted, levels)
         if not found[axis]:
             known = sorted({f"{axis}.{key}" for level in levels for key in level.own.parameters})
             lacking = next((name for name in wanted if name not in known), " with ".join(wanted))
@@ -37,6 +38,19 @@ def relabelling(sweeps: Sequence[Sweep], names: Sequence[str]) -> Relabelling:
                 f"no {axis} of the sweep sets {lacking}. Give one a `grid` for it.{hint}"
             )
     return found
+
+
+def _check_told_apart(axis: str, wanted: dict[str, str], levels: list[_Level]) -> None:
+    """To scikit-learn, 1 may be a count and 1.0 a share, but as levels of an axis they are one."""
+    first: dict[tuple[str, ...], ComponentSpec] = {}
+    by_label = {str(level.own): level.own for level in levels}
+    for label, names in _with_parameters(axis, wanted, levels):
+        other = first.setdefault(tuple(names.values()), by_label[label])
+        if str(other) != label:
+            raise InputError(
+                f"{other} and {label} would be one level of {', '.join(wanted)}. Remove one, or "
+                f"compare them with vary: {axis}."
+            )
 
 
 def _with_parameters(

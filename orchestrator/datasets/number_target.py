@@ -3,12 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-import pyarrow.compute as pc
 
 from tabsweep.orchestrator.datasets import numbers
 from tabsweep.orchestrator.datasets.column_coding import Kind
 from tabsweep.orchestrator.datasets.column_kinds import CodingOptions, ColumnReader
-from tabsweep.orchestrator.datasets.missing import without
+from tabsweep.orchestrator.datasets.missing import NEVER_A_LABEL, without
 from tabsweep.orchestrator.datasets.raw_table import (
     RawTable,
     as_floats,
@@ -33,16 +32,20 @@ def is_a_number(table: RawTable, target: str, options: CodingOptions) -> bool:
         if is_text(column)
         else without(as_text(column), missing.listed or ())
     )
+    text = without(text, NEVER_A_LABEL)
     values, rows = distinct(text), len(text) - text.null_count
-    if len(values) < 2:
+    numeric = values if numbers.readings(values) else values.filter(numbers.looks_numeric(values))
+    if len(numeric) < 2 or len(numeric) < 0.8 * len(values):
         return False
-    if not (found := numbers.readings(values)):
-        # A few words among many numbers: reading it will pass over them, or name them.
-        is_numeric = pc.mean(numbers.looks_numeric(values).cast("int8")).as_py() > 0.9
-        return is_numeric and too_many_for_classes(len(values), rows)
+    if not (found := numbers.readings(numeric)):
+        return too_many_for_classes(len(values), rows)
     amounts = as_floats(next(iter(found.values())))
-    fractional = (amounts != amounts.round()).any()
-    return len(values) > (min(20, max(5, rows / 4)) if fractional else min(100, max(20, rows / 20)))
+    if (amounts != amounts.round()).any():
+        # Reading it will pass over any words among the numbers, or name them.
+        return len(numeric) > min(20, max(5, rows / 4))
+    if len(numeric) < len(values):  # Numbered classes may have one called `other`.
+        return too_many_for_classes(len(values), rows)
+    return len(values) > min(100, max(20, rows / 20))
 
 
 def read_numbers(

@@ -98,8 +98,11 @@ class ActorPool:
         worthwhile = min(int(self.backlog.seconds_left() / WORTH_AN_ACTOR_S), 2 * started)
         wanted = max(room, 1, worthwhile)
         wanted = min(wanted, self.resources.max_actors, self.backlog.remaining)
-        for _ in range(wanted - len(self.members)):
-            self._start(shape)
+        # An autoscaler may not know its nodes' memory, and then adds none for an actor that asks
+        # for some. So those that wait for a node ask only if memory is what limits the pool.
+        waiting_shape = self.shape if capacity.room(self.shape, self.refused) == room else shape
+        for number in range(len(self.members), wanted):
+            self._start(shape if number < room else waiting_shape)
         for member in self.members[::-1]:
             if len(self.members) > wanted and member.batch is None:
                 self._remove(member)

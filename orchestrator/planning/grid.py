@@ -94,7 +94,10 @@ def build_plan(
                     _check_mixes(components[name]["adjustments"], source.name, own.data)
             target = source.data.target.kind if source.data else min(models[name])
             parts = components[name] | {"models": models[name][target]}
-            cells = list(cells_of(name, sweep, own, parts, "predict_s" in measures.get(name, ())))
+            with located(*job.location(name, "split")):
+                cells = list(
+                    cells_of(name, sweep, own, parts, "predict_s" in measures.get(name, ()))
+                )
             if source is sources[name][0]:
                 _check_told_apart(job, cells, parts)
             plan.cells += cells

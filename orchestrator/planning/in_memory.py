@@ -3,6 +3,7 @@
 import copy
 import dis
 import hashlib
+import re
 import sys
 import uuid
 from collections.abc import Callable, Iterator
@@ -24,6 +25,9 @@ from tabsweep.workers.registry import Traits
 
 # With these, code reaches things that it does not name.
 UNFORESEEABLE = {"eval", "exec", "globals", "__import__", "open", "importlib", "sys", "os"}
+READS_FILES = re.compile(
+    r"(read|load|open|scan)(_|s?$)|loadtxt|genfromtxt|fromfile|memmap|connect$"
+)
 
 
 class InMemory(NamedTuple):
@@ -104,6 +108,8 @@ class _Identity:
 
     def __init__(self) -> None:
         self._functions: list[FunctionType] = []
+        self._is_cloned = True
+        """False inside a function, which uses an estimator as it is, perhaps fitted."""
         self._owners, self._search = distributions.Owners(), ModuleSearch([])
 
     def of(self, value: Any) -> Any:
@@ -139,14 +145,19 @@ class _Identity:
         if self._is_importable(value):
             return self._library(value.__module__), value.__name__
         if kind is FunctionType:
-            return self._function(value)
+            outside, self._is_cloned = self._is_cloned, False
+            found = self._function(value)
+            self._is_cloned = outside
+            return found
+        if self._is_plain_estimator(value) and not self._is_cloned:
+            return self.of([kind, vars(value)])
         if self._is_plain_estimator(value):
             return self.of(
                 [kind, value.get_params(deep=False), vars(value).get("_sklearn_output_config")]
             )
         raise _Unknown(
             f"it uses a {kind.__name__}"
-            if kind is not type
+            if not isinstance(value, type)
             else f"it uses the class {value.__name__}"
         )
 
@@ -163,7 +174,8 @@ class _Identity:
         from sklearn.base import BaseEstimator
 
         cloning = getattr(type(value), "__sklearn_clone__", None)
-        return hasattr(value, "get_params") and cloning in (None, BaseEstimator.__sklearn_clone__)
+        is_estimator = hasattr(value, "get_params") and not isinstance(value, type)
+        return is_estimator and cloning in (None, BaseEstimator.__sklearn_clone__)
 
     def _library(self, module: str) -> Any:
         top = module.partition(".")[0]
@@ -183,6 +195,8 @@ class _Identity:
         used: dict[str, Any] = {}
         for step in _instructions(function.__code__):
             name = str(step.argval)
+            if step.opcode in dis.hasname and READS_FILES.match(name):
+                raise _Unknown(f"it may read a file, with {name}")
             if step.opname == "IMPORT_NAME":
                 used[f"import {name}"] = self._library(name)
             elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and name in function.__globals__:

@@ -1,5 +1,9 @@
 """Chooses the splitter that a sweep's `split` and a dataset's own options call for."""
 
+import math
+
+import numpy as np
+
 from tabsweep.schemas.errors import InputError
 from tabsweep.schemas.job import AdaptiveSeeds, CrossedSeeds, SplitSpec, Sweep
 from tabsweep.schemas.splitter import Splitter
@@ -39,6 +43,17 @@ def check_dataset_suits_split(split: SplitSpec, name: str, split_by: str | None)
         raise InputError(f"{name} has a `test` file, so it has no folds. Remove one of the two.")
 
 
+def _check_repeats_differ(splitter: CrossValidation, data: Dataset) -> None:
+    """The same split again would count as new evidence."""
+    n_groups = len(np.unique(np.asarray(data.split_keys)))
+    ways = math.comb(n_groups, min(10, max(1, n_groups // splitter.folds)))
+    if splitter.repeats > 1 and splitter.folds <= n_groups and ways < len(splitter.indices):
+        raise InputError(
+            f"{n_groups} groups make only about {ways} different folds, so repeats would count the "
+            f"same ones again. Use at most {max(1, ways // splitter.folds)} as `repeats`."
+        )
+
+
 def splitter_of(split: SplitSpec, data: Dataset | None) -> Splitter:
     """Without the data, one that only counts the tasks."""
     if split.rolling:
@@ -51,5 +66,8 @@ def splitter_of(split: SplitSpec, data: Dataset | None) -> Splitter:
         return Official(*taken, folds_of_task=folds)
     if split.folds:
         seed = 0 if split.seed == "each" else split.seed
-        return CrossValidation(split.folds, split.repeats or 1, seed)
+        splitter = CrossValidation(split.folds, split.repeats or 1, seed)
+        if data and data.split_keys is not None:
+            _check_repeats_differ(splitter, data)
+        return splitter
     return splitter_for(data.split_by if data else None, split.test_size)

@@ -23,10 +23,19 @@ class Result(NamedTuple):
     value: float
 
 
-def read_others(path: Path, metric: str) -> dict[str, list[Result]]:
-    """By the dataset's name, without regard to letter case."""
+def read_others(path: Path, metric: str, must_be_ours: bool) -> dict[str, list[Result]]:
+    """By the dataset's name, without regard to letter case.
+
+    Only tabsweep makes its own folds, so results on them `must_be_ours`.
+    """
     try:
         table = read_file(path, DatasetSpec(path=path.name), metric)
+        if must_be_ours and not table.matches("split_seed"):
+            raise InputError(
+                "its results are not on this job's own folds. Use their splits, as with split: "
+                "{official: true}. If they are from tabsweep with the same `split`, keep the "
+                "column split_seed."
+            )
         numbers = [table.find(name) for name in ("fold", metric)] + table.matches("repeat")[:1]
         datasets, methods = (
             trimmed(as_text(table.columns[table.find(name)])).to_pylist()

@@ -146,6 +146,13 @@ def test_shares_of_the_rows_pool_over_datasets_of_other_sizes_and_reuse_plain_si
         ({"split": {"rolling": 3}}, "a `time` column"),
         ({"split": {"official": True}}, "not known as an OpenML task"),
         ({"split": {"folds": 3, "test_size": 0.5}}, "remove test_size"),
+        (
+            {
+                "split": {"folds": 4, "repeats": 2},
+                "datasets": [{"data": timed().eval("at = at % 4"), "target": "y", "group": "at"}],
+            },
+            "count the same ones again",
+        ),
         ({"split": {"repeats": 3}}, "at least 2 folds"),
         (
             {"split": {"folds": 3}, "datasets": [{"data": timed(), "target": "y", "time": "at"}]},

@@ -126,7 +126,7 @@ def test_every_baseline_learns_whatever_the_units_and_ridge_is_scikit_learns():
         {"name": "catboost", "iterations": 60},
         "sklearn.linear_model.Lasso",
     ]
-    frame = table(scale=1e6).eval("y = y + 1e8")
+    frame = table(scale=1e6).eval("y = y + 1e14")
     found = run(datasets=[entry(frame)], models=[*models, "prior"], k=[100], seeds=[0])
     scores = found.results.set_index("model")
     assert (scores.r2.drop("prior") > 0.5).all(), scores.r2
@@ -235,6 +235,7 @@ def test_no_estimate_over_datasets_depends_on_one_datasets_units():
         ([f"{n / 7:.2f}" for n in range(60)], {}, True),
         ([f"${1000 * n + 1:,}.50" for n in range(60)], {}, True),
         ([str(n) for n in range(57)] + ["NA", "-", ""], {}, True),
+        ([f"{n % 25 / 5}" for n in range(59)] + ["-"], {}, True),
         (["3", "5", "6"] * 20, {}, False),
         (["3", "5", "6"] * 20, {"task": "regression"}, True),
         ([str(n % 30) for n in range(60)], {}, True),

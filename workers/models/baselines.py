@@ -28,18 +28,6 @@ def _by_target(request: Request, for_classes: Any, for_a_number: Any) -> Any:
     return for_a_number if request.target == "number" else for_classes
 
 
-def _on_standard_scale(regressor: Any) -> Any:
-    """For those whose default settings expect a target of about unit size."""
-    from sklearn.compose import TransformedTargetRegressor
-    from sklearn.preprocessing import StandardScaler
-
-    return TransformedTargetRegressor(regressor, transformer=StandardScaler(), check_inverse=False)
-
-
-def _prefixed(prefix: str, space: dict[str, Any]) -> dict[str, Any]:
-    return {prefix + name: values for name, values in space.items()}
-
-
 @model("prior", targets=EVERY_TARGET)
 class Prior(Model):
     """The context's class frequencies, or its target's mean and quantiles, whatever the query."""
@@ -90,7 +78,7 @@ def svm(search: Trials = 0) -> Model:
 
     def make(request: Request) -> Any:
         if request.target == "number":
-            return _on_standard_scale(SVR())
+            return SVR()
         # Tiny folds' scores can run against the labels, and the sigmoid then reverses the ranking.
         is_small = len(request.y) < SVM_FOLDS_FROM_ROWS
         folds = 1 if is_small else min(5, np.bincount(request.y).min())
@@ -101,9 +89,9 @@ def svm(search: Trials = 0) -> Model:
 
     def space(request: Request) -> dict[str, Any]:
         own = {"C": _log_uniform(1e-2, 1e3), "gamma": _log_uniform(1e-4, 1)}
-        return _prefixed(_by_target(request, "estimator__", "regressor__"), own)
+        return _by_target(request, {f"estimator__{name}": own[name] for name in own}, own)
 
-    return EstimatorModel(make, space, search)
+    return EstimatorModel(make, space, search, scales_target=True)
 
 
 @model("mlp", libraries=SKLEARN, targets=EVERY_TARGET)
@@ -117,9 +105,10 @@ def mlp(search: Trials = 0) -> Model:
         "learning_rate_init": _log_uniform(1e-4, 1e-2),
     }
     return EstimatorModel(
-        lambda request: _by_target(request, MLPClassifier(), _on_standard_scale(MLPRegressor())),
-        lambda request: _prefixed(_by_target(request, "", "regressor__"), space),
+        lambda request: _by_target(request, MLPClassifier, MLPRegressor)(),
+        lambda request: space,
         search,
+        scales_target=True,
     )
 
 
@@ -156,6 +145,7 @@ def random_forest(search: Trials = 0) -> Model:
         lambda request: _by_target(request, RandomForestClassifier, RandomForestRegressor)(),
         lambda request: space,
         search,
+        scales_target=True,
     )
 
 
@@ -186,7 +176,7 @@ def lightgbm(search: Trials = 0) -> Model:
             "colsample_bytree": [0.5, 0.75, 1.0],
         }
 
-    return EstimatorModel(make, space, search)
+    return EstimatorModel(make, space, search, scales_target=True)
 
 
 @model("catboost", libraries=("catboost",), extra="catboost", targets=EVERY_TARGET)
@@ -206,4 +196,5 @@ def catboost(iterations: Annotated[int, Field(ge=1)] = 1000, search: Trials = 0)
         ),
         lambda request: space,
         search,
+        scales_target=True,
     )

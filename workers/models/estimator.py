@@ -22,7 +22,10 @@ class EstimatorModel(Model):
         space: Callable[[Request], Mapping[str, Any]] = lambda request: {},
         trials: int = 0,
         device: str = "cpu",
+        scales_target: bool = False,
     ) -> None:
+        """`scales_target` is for a regressor that expects a number of about unit size."""
+        self.scales_target = scales_target
         self.make, self.space, self.trials, self.device = make, space, trials, device
 
     def predict(self, request: Request) -> Floats:
@@ -43,9 +46,12 @@ class EstimatorModel(Model):
         X, queries = encoder.fitted_rows, encoder.standardised(request.queries)
         if _needs_positive_input(estimator):
             X, queries = X - X.min(axis=0), np.maximum(0, queries - X.min(axis=0))
-        estimator.fit(X, request.y)
         if request.target == "number":
-            return estimator.predict(queries)
+            y = request.y
+            centre, scale = (y.mean(), y.std() or 1) if self.scales_target else (0, 1)
+            estimator.fit(X, (y - centre) / scale)
+            return centre + scale * np.asarray(estimator.predict(queries), dtype=np.float64)
+        estimator.fit(X, request.y)
         if hasattr(estimator, "predict_proba"):
             return estimator.predict_proba(queries)
         if not hasattr(estimator, "decision_function"):

@@ -108,7 +108,10 @@ def test_a_job_sets_others_results_beside_its_own_and_keeps_them(tmp_path):
     theirs = theirs.assign(
         fold=3 * theirs["repeat"] + theirs.fold, dataset=theirs.dataset.str.upper()
     ).drop(columns="repeat")
-    theirs.to_csv("theirs.csv", sep=";", decimal=",", index=False)
+    theirs.to_csv("theirs.csv", index=False)
+    with pytest.raises(tabsweep.InputError, match="not on this job's own folds"):
+        run(**job, analyses=[{"name": "leaderboard", "others": "theirs.csv"}])
+    theirs.assign(split_seed=theirs.fold).to_csv("theirs.csv", sep=";", decimal=",", index=False)
     found = run(
         **job,
         models=["linear"],

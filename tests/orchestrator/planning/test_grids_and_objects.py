@@ -42,6 +42,13 @@ def test_a_grid_gives_a_level_for_each_combination_and_an_analysis_runs_along_a_
             {"models": [{"name": "logreg", "grid": {key: list(range(100)) for key in "abcde"}}]},
             "over the limit",
         ),
+        (
+            {
+                "models": [{"name": "logreg", "grid": {"C": [1, 1.0]}}],
+                "analyses": [{"name": "mean", "vary": "model.C"}],
+            },
+            "would be one level",
+        ),
         ({"analyses": [{"name": "mean", "vary": "model.C"}]}, "Give one a `grid`"),
         (
             {
@@ -123,3 +130,22 @@ def test_what_cannot_be_identified_is_never_reused_and_the_run_says_so(capsys):
     first, second = (set(tabsweep.run(job, in_process=True).results.task_id) for _ in range(2))
     assert (len(first), first & second) == (5, set())
     assert "never reused" in capsys.readouterr().err
+
+
+def test_a_fitted_estimator_or_a_file_that_a_function_uses_is_never_stale():
+    def sizes(source):
+        return run(methods=[notebook(source)["pick"]]).results.n_context.tolist()
+
+    fitted = "from sklearn.preprocessing import StandardScaler\nscaler = StandardScaler().fit([[{}]])\ndef pick(pool, k, rng):\n    return range(int(scaler.mean_[0]))"
+    assert (sizes(fitted.format(5)), sizes(fitted.format(7))) == ([5, 5], [7, 7])
+    for count in (5, 7):
+        np.save("n.npy", np.arange(count))
+        assert sizes("def pick(pool, k, rng):\n    return np.load('n.npy')") == [count, count]
+
+
+def test_an_estimator_of_a_notebooks_own_class_runs():
+    cells = notebook("from sklearn.linear_model import Ridge\nclass Mine(Ridge):\n    pass")
+    rows = run(
+        datasets=["builtin:diabetes"], models=[cells["Mine"](), cells["Mine"], "ridge"]
+    ).results
+    assert rows.groupby("seed").rmse.agg(["count", "nunique"]).to_numpy().tolist() == [[3, 1]] * 2
