@@ -67,7 +67,7 @@ def workloads(checkpoint: Path, regressor: Path) -> dict[str, Workload]:
         "paper1-float32": Workload(sample, model(checkpoint, "float32")),
         "untuned": Workload(grid(UNTUNED, [48, 200], [None], [7, 8, 9]), model(checkpoint)),
         "twenty-features": Workload(grid((1467,), [48], [None], range(200)), model(checkpoint)),
-        "regression": Workload(grid(REGRESSION, SIZES, [None], [0, 1]), model(regressor)),
+        "regression": Workload(grid(REGRESSION, SIZES, [None], [0]), model(regressor)),
         "paper2": Workload(shifted, model(checkpoint), 0.5, None, 4000, corrections),
         "mini": Workload(whole, model(MINI)),
         "mini-float32": Workload(whole, model(MINI, "float32")),
@@ -176,6 +176,7 @@ def main() -> None:
     parser.add_argument("only", nargs="*", help="names of workloads; by default all")
     parser.add_argument("--data-dir", type=Path, default=Path("data"))
     parser.add_argument("--regression-dir", type=Path, help="by default --data-dir")
+    parser.add_argument("--first", type=int, help="only so many tasks, which must be whole grids")
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument(
         "--checkpoint", type=Path, help="published v3 weights; by default random ones"
@@ -194,6 +195,7 @@ def main() -> None:
         for name, work in workloads(checkpoint, regressor).items():
             if options.only and name not in options.only:
                 continue
+            work = replace(work, tasks=work.tasks[: options.first])
             data_dir = (name == "regression" and options.regression_dir) or options.data_dir
             catalog = Catalog(Path.cwd(), data_dir)
             for dataset in {task.dataset for task in work.tasks}:

@@ -12,6 +12,13 @@ from tabsweep.workers.models.cpu import elementwise
 # A stage is fastest on about this many numbers at once: more leave the cache, and with fewer the
 # cost of each call begins to count.
 NUMBERS_IN_CACHE = 2**19
+HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+WIDEST_FUSED = 128
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "none": lambda x: x,
+    "gelu": nn.functional.gelu,
+    "tanh": torch.tanh_,
+}
 
 
 def product_dtype(given: torch.dtype) -> torch.dtype:
@@ -32,17 +39,20 @@ def _once_if_repeated(method: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 
 class Linear:
-    """oneDNN's product, on weights that are cast and laid out once instead of at every call."""
+    """A product, on weights that are cast and laid out once instead of at every call."""
 
     def __init__(self, layer: nn.Linear) -> None:
         self.weight, self.bias = layer.weight, layer.bias
         self.packed: dict[torch.dtype, tuple[Tensor, Tensor | None]] = {}
+        self.transposed: Tensor | None = None
 
     @_once_if_repeated
     def __call__(self, x: Tensor, activation: str = "none") -> Tensor:
         dtype = product_dtype(x.dtype)
         if x.numel() == 0:
             return x.new_empty((*x.shape[:-1], len(self.weight)), dtype=dtype)
+        if dtype == torch.float32 and self._suits_mkl(activation):
+            return ACTIVATIONS[activation](self._by_mkl(x))
         if dtype not in self.packed:
             weight = torch.ops.mkldnn._reorder_linear_weight(self.weight.to(dtype), 1024)
             self.packed[dtype] = weight, None if self.bias is None else self.bias.to(dtype)
@@ -50,6 +60,16 @@ class Linear:
         return torch.ops.mkldnn._linear_pointwise.default(
             x.to(dtype), *self.packed[dtype], activation, [], "none"
         )
+
+    def _suits_mkl(self, activation: str) -> bool:
+        """Without AVX-512 it is quicker than oneDNN, unless that fuses a narrow product."""
+        return not HAS_AVX512 and (activation == "none" or self.weight.shape[1] > WIDEST_FUSED)
+
+    def _by_mkl(self, x: Tensor) -> Tensor:
+        if self.transposed is None:
+            self.transposed = self.weight.detach().T.contiguous()
+        product = x.reshape(-1, x.shape[-1]).float() @ self.transposed
+        return (product if self.bias is None else product.add_(self.bias)).view(*x.shape[:-1], -1)
 
 
 class Perceptron:
