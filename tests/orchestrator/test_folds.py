@@ -249,3 +249,23 @@ def test_a_list_of_rows_that_is_cut_short_fails_and_the_next_run_mends_it(openml
     assert "incomplete" in tabsweep.run(job, **options).results.error[0]
     openml.cuts = False
     assert rows_by_fold(tabsweep.run(job, **options)) == official_test_rows(3)
+
+
+@needs_shared
+@pytest.mark.parametrize("openml_id", [46904, 46917, 46931, 46954, 46964])
+def test_a_random_forest_has_about_tabarenas_rmse_on_its_first_fold(openml_id):
+    [path] = (SHARED / "data" / "regression").glob(f"{openml_id}-*.csv")
+    name, table = path.stem.split("-", 1)[1], pd.read_csv(path)
+    fold = pd.read_csv(FOLDS / "tabarena_first_fold.csv").query("dataset == @name").test_rowid
+    table.drop(fold).to_csv("train.csv", index=False)
+    table.loc[fold].to_csv("test.csv", index=False)
+    dataset = {"path": "train.csv", "test": "test.csv", "target": table.columns[-1]}
+    found = run(
+        datasets=[dataset | {"task": "regression"}], models=["random-forest"], k=["full"], seeds=[0]
+    )
+    published = pd.read_csv(SHARED / "published" / "tabarena_results.csv").query(
+        "dataset == @name and method == 'RF (default)'"
+    )
+    assert found.sql("FROM results").rmse.item() == pytest.approx(
+        published.metric_error.item(), rel=0.06
+    )
