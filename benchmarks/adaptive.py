@@ -8,7 +8,7 @@ from scipy.stats import t
 
 from tabsweep.orchestrator.planning.adaptive import seeds_needed
 from tabsweep.orchestrator.store.reader import read
-from tabsweep.schemas.job import AdaptiveSeeds
+from tabsweep.schemas.seeds import AdaptiveSeeds
 
 DESIGN = AdaptiveSeeds(pilot=10, max=100, until_ci=0.01)
 TRIALS = 400

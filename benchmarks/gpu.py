@@ -29,7 +29,8 @@ from tabsweep.orchestrator.execution.on_ray import RayExecutor
 from tabsweep.orchestrator.observer import Silent
 from tabsweep.orchestrator.planning.components import Resolver
 from tabsweep.orchestrator.planning.plan import Plan
-from tabsweep.schemas.job import ComponentSpec, Job
+from tabsweep.schemas.components import ComponentSpec
+from tabsweep.schemas.job import Job
 from tabsweep.schemas.pending import PENDING_TASK, Assignment, each_task
 from tabsweep.schemas.task import Cell
 from tabsweep.workers import gpu_memory

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tabsweep.orchestrator.planning.components import Resolver
+from tabsweep.schemas.components import ComponentSpec
 from tabsweep.schemas.errors import InputError
 from tabsweep.schemas.identity import checksum
-from tabsweep.schemas.job import ComponentSpec
 from tabsweep.schemas.result import Floats, Targets
 from tabsweep.schemas.splitter import Sides
 from tabsweep.schemas.task import Cell, Component

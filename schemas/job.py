@@ -1,40 +1,24 @@
 """The job file. These models check shape; the planner checks names and files."""
 
-import itertools
-import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
-    Discriminator,
     Field,
     PlainValidator,
-    Tag,
     ValidationInfo,
     model_validator,
 )
 
 from tabsweep.schemas.axes import AXES
+from tabsweep.schemas.components import Analysis, ComponentSpec, Named, NamedMeasure
 from tabsweep.schemas.dataset import DatasetEntry
-from tabsweep.schemas.fields import Strict, Text, Texts, listed
-from tabsweep.schemas.measures import Better
-from tabsweep.schemas.plugin import IN_MEMORY
+from tabsweep.schemas.fields import AXIS, Strict, Text, listed, without_repeats
+from tabsweep.schemas.seeds import MAX_SEED, SeedDesign, SeedRange
 
 MAIN_SWEEP = "main"
-MAX_SEED = 2**32 - 1
 TEST_SIZE = 0.2
-
-
-def _without_repeats(values: list[Any]) -> list[Any]:
-    seen = set()
-    for value in values:
-        if repr(value) in seen:
-            raise ValueError(f"{value} is listed twice; remove one")
-        seen.add(repr(value))
-    return values
 
 
 def _context_size(value: Any) -> int | None:
@@ -51,7 +35,6 @@ def _split_seed(value: Any) -> int | Literal["each"]:
     return value
 
 
-Seed = Annotated[int, Field(ge=0, le=MAX_SEED, strict=True)]
 Strength = Annotated[float, Field(ge=0, le=100, strict=True)]
 Share = Annotated[float, Field(gt=0, le=1, strict=True)]
 ContextSize = Annotated[
@@ -61,8 +44,6 @@ SplitSeed = Annotated[
     int | Literal["each"], PlainValidator(_split_seed, json_schema_input_type=int | Literal["each"])
 ]
 Beta = Annotated[Strength | None, BeforeValidator(lambda v: None if v in ("none", "None") else v)]
-# An axis is a list without repeats; a lone value stands for a list of one.
-AXIS = (Field(min_length=1), BeforeValidator(listed), AfterValidator(_without_repeats))
 Preprocessing = Literal["native", "ordinal", "onehot"]
 Shift = Literal["pool", "context"]
 Queries = Literal["test", "context"]
@@ -79,101 +60,9 @@ def _setting(value_type: Any) -> tuple[Any, ...]:
     return (
         Field(min_length=1),
         BeforeValidator(listed, json_schema_input_type=value_type | list[value_type]),
-        AfterValidator(_without_repeats),
+        AfterValidator(without_repeats),
         AfterValidator(_one_unless_an_axis),
     )
-
-
-class ComponentSpec(BaseModel):
-    """A name, or a mapping with `name` and the component's own parameters."""
-
-    model_config = ConfigDict(extra="allow", use_attribute_docstrings=True)
-
-    name: Text
-    """A built-in (see `tabsweep list`), `module:function` or `file.py:function`."""
-    label: Text | None = None
-    """Its name in results. By default the name, plus any parameters that the job sets."""
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        return dict(self.model_extra or {})
-
-    @property
-    def grid(self) -> dict[str, list[Any]]:
-        """The values to try for each parameter, if its key `grid` gives any."""
-        grid = self.parameters.get("grid")
-        return {key: listed(grid[key]) for key in grid} if isinstance(grid, dict) else {}
-
-    @model_validator(mode="after")
-    def _has_a_sound_grid(self) -> Self:
-        if self.parameters.get("grid") == {}:
-            raise ValueError("its grid is empty; write grid: {PARAMETER: [VALUE, VALUE]}")
-        for key, values in self.grid.items():
-            if key in self.parameters or key in type(self).model_fields:
-                raise ValueError(f"{key} is set beside its grid, so it cannot be in it; remove one")
-            if not _without_repeats(values):
-                raise ValueError(f"its grid has no value for {key}")
-        return self
-
-    @property
-    def n_levels(self) -> int:
-        return math.prod(map(len, self.grid.values()))
-
-    def levels(self) -> list[Self]:
-        """One entry for each combination of its grid."""
-        combinations = itertools.product(*self.grid.values())
-        return [self.at(dict(zip(self.grid, values, strict=True))) for values in combinations]
-
-    def at(self, point: dict[str, Any]) -> Self:
-        """With these values in place of its grid."""
-        if not self.grid:
-            return self
-        keys = self.model_dump(exclude={"grid"}) | point
-        return self.model_validate(
-            keys | {"label": self.label and _with_settings(self.label, point)}
-        )
-
-    def __str__(self) -> str:
-        return self.label or _with_settings(self.name.removeprefix(IN_MEMORY), self.parameters)
-
-
-def _with_settings(name: str, parameters: dict[str, Any]) -> str:
-    settings = ", ".join(f"{key}={value}" for key, value in sorted(parameters.items()))
-    return f"{name}({settings})" if settings else name
-
-
-class MeasureSpec(ComponentSpec):
-    """A metric or a descriptor."""
-
-    better: Better | None = None
-    """Whether higher or lower values are better, where its own code does not say."""
-
-
-class AnalysisSpec(ComponentSpec):
-    """An analysis. Its `label` fills the `variant` column of `estimates`."""
-
-    include: Texts = []
-    """Other sweeps whose results are analysed together with this one's."""
-    complete_only: bool = False
-    """Leave out contexts that lack a class."""
-    caption: str | None = None
-    """Shown with its tables in the report."""
-
-
-def _named(value: Any) -> Any:
-    value = "none" if value is None else value
-    return {"name": value} if isinstance(value, str) else value
-
-
-Named = Annotated[
-    ComponentSpec, BeforeValidator(_named, json_schema_input_type=str | ComponentSpec)
-]
-NamedMeasure = Annotated[
-    MeasureSpec, BeforeValidator(_named, json_schema_input_type=str | MeasureSpec)
-]
-Analysis = Annotated[
-    AnalysisSpec, BeforeValidator(_named, json_schema_input_type=str | AnalysisSpec)
-]
 
 
 class SplitSpec(Strict):
@@ -205,65 +94,6 @@ class SplitSpec(Strict):
         if (self.official or self.rolling) and self.seed != "each":
             raise ValueError("these splits are not random; remove seed")
         return self
-
-
-class SeedRange(Strict):
-    start: Seed = 0
-    count: Annotated[int, Field(ge=1, strict=True)]
-
-    @model_validator(mode="after")
-    def _fits(self) -> Self:
-        if self.start + self.count - 1 > MAX_SEED:
-            raise ValueError(f"{self.count:,} seeds from {self.start} pass the largest, {MAX_SEED}")
-        return self
-
-
-SeedList = Annotated[list[Seed], *AXIS]
-
-
-class CrossedSeeds(Strict):
-    """Every combination of a split seed, a draw seed and a model seed."""
-
-    split: SeedList = [0]
-    draw: SeedList = [0]
-    model: SeedList = [0]
-
-
-class AdaptiveSeeds(Strict):
-    """A pilot fixes how many fresh seeds each cell gets."""
-
-    start: Annotated[Seed, Field(le=2**31)] = 0
-    pilot: Annotated[int, Field(ge=3, le=10**6)] = 10
-    max: Annotated[int, Field(ge=3, le=10**6)] = 100
-    until_ci: Annotated[float, Field(gt=0)]
-    """The half-width wanted of the 95% interval of the mean."""
-    metric: str | None = None
-    """By default AUC, and R² for a number."""
-
-
-def _kind_of_seeds(value: Any) -> str:
-    keys = set(type(value).model_fields) if isinstance(value, BaseModel) else value
-    if not isinstance(keys, dict | set):
-        return "<list>"
-    if {"until_ci", "pilot", "max"} & set(keys):
-        return "<adaptive>"
-    return "<crossed>" if {"split", "draw", "model"} & set(keys) else "<range>"
-
-
-def _not_a_bare_number(value: Any) -> Any:
-    if isinstance(value, int):
-        raise ValueError(f"write [{value}] for that one seed, or {{count: {value}}} for so many")
-    return value
-
-
-SeedDesign = Annotated[
-    Annotated[SeedList, Tag("<list>")]
-    | Annotated[SeedRange, Tag("<range>")]
-    | Annotated[CrossedSeeds, Tag("<crossed>")]
-    | Annotated[AdaptiveSeeds, Tag("<adaptive>")],
-    Discriminator(_kind_of_seeds),
-    BeforeValidator(_not_a_bare_number),
-]
 
 
 class Sweep(Strict):

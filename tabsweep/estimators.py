@@ -22,9 +22,9 @@ from tabsweep.orchestrator.datasets.target import class_names
 from tabsweep.orchestrator.planning.components import Resolver
 from tabsweep.orchestrator.planning.in_memory import in_memory, is_component, name_of
 from tabsweep.orchestrator.serving import Recipe, ServedContext
+from tabsweep.schemas.components import Named
 from tabsweep.schemas.errors import InputError, Skip
 from tabsweep.schemas.fields import listed
-from tabsweep.schemas.job import Named
 from tabsweep.schemas.measures import TargetKind
 from tabsweep.schemas.plugin import IN_MEMORY
 from tabsweep.schemas.result import Floats, Targets

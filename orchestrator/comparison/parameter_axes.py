@@ -9,8 +9,9 @@ import pandas as pd
 
 from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.schemas.axes import AXES, axis_named
+from tabsweep.schemas.components import ComponentSpec
 from tabsweep.schemas.errors import InputError, unknown
-from tabsweep.schemas.job import ComponentSpec, Sweep
+from tabsweep.schemas.job import Sweep
 
 Relabelling = Mapping[str, Mapping[str, Mapping[str, str]]]
 """For an axis, and each of its levels that sets the parameters: their values, and under the

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tabsweep.orchestrator.planning.plan import Plan, PlannedCell
-from tabsweep.schemas.job import AdaptiveSeeds
+from tabsweep.schemas.seeds import AdaptiveSeeds
 
 PILOT = " (pilot)"
 # With fewer, the skew of real AUCs costs a t interval its coverage.

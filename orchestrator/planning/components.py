@@ -8,9 +8,10 @@ from tabsweep.orchestrator.planning.aside import Aside, NoAnswer
 from tabsweep.orchestrator.planning.in_memory import InMemory
 from tabsweep.orchestrator.planning.inspection import inspected
 from tabsweep.orchestrator.planning.plugin_files import locate
+from tabsweep.schemas.components import ComponentSpec, MeasureSpec
 from tabsweep.schemas.errors import InputError, located
 from tabsweep.schemas.identity import digest
-from tabsweep.schemas.job import ComponentSpec, MeasureSpec, Sweep
+from tabsweep.schemas.job import Sweep
 from tabsweep.schemas.measures import STANDARD_MEASURES, TargetKind
 from tabsweep.schemas.plugin import IN_MEMORY, PluginFiles
 from tabsweep.schemas.task import Component, Revised

@@ -14,8 +14,9 @@ from tabsweep.orchestrator.planning.components import COMPONENT_KEYS, Resolver
 from tabsweep.orchestrator.planning.plan import Plan, PlannedCell
 from tabsweep.orchestrator.planning.seeds import most_seeds
 from tabsweep.schemas.errors import InputError, located, unknown
-from tabsweep.schemas.job import AdaptiveSeeds, Job, Sweep
+from tabsweep.schemas.job import Job, Sweep
 from tabsweep.schemas.measures import TASK_NAMES, TargetKind
+from tabsweep.schemas.seeds import AdaptiveSeeds
 from tabsweep.schemas.task import Component
 from tabsweep.workers.data import Dataset
 

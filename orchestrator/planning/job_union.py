@@ -7,7 +7,8 @@ from typing import Any
 from tabsweep.orchestrator.planning.cells import CELL_FIELDS
 from tabsweep.orchestrator.planning.components import COMPONENT_KEYS, full_name
 from tabsweep.schemas.axes import AXES
-from tabsweep.schemas.job import AnalysisSpec, Claim, Job, Sweep
+from tabsweep.schemas.components import AnalysisSpec
+from tabsweep.schemas.job import Claim, Job, Sweep
 
 AXIS_KEYS = [axis.key for axis in AXES.values() if axis.key]
 # They change a task, but no column of the results shows them.

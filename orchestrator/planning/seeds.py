@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tabsweep.schemas.identity import digest
-from tabsweep.schemas.job import AdaptiveSeeds, CrossedSeeds, SeedDesign, SeedRange, Sweep
+from tabsweep.schemas.job import Sweep
+from tabsweep.schemas.seeds import AdaptiveSeeds, CrossedSeeds, SeedDesign, SeedRange
 from tabsweep.schemas.splitter import Splitter
 
 

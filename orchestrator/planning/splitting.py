@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from tabsweep.schemas.errors import InputError
-from tabsweep.schemas.job import AdaptiveSeeds, CrossedSeeds, SplitSpec, Sweep
+from tabsweep.schemas.job import SplitSpec, Sweep
+from tabsweep.schemas.seeds import AdaptiveSeeds, CrossedSeeds
 from tabsweep.schemas.splitter import Splitter
 from tabsweep.workers.data import Dataset
 from tabsweep.workers.folds import CrossValidation, Official, Rolling

@@ -28,8 +28,9 @@ from tabsweep.orchestrator.inference.over_datasets import holm
 from tabsweep.orchestrator.store.current import current_measures, current_targets
 from tabsweep.orchestrator.store.database import Connection
 from tabsweep.schemas.axes import AXES, is_parameter
+from tabsweep.schemas.components import AnalysisSpec, ComponentSpec
 from tabsweep.schemas.errors import InputError, Location, located, unknown
-from tabsweep.schemas.job import AnalysisSpec, ComponentSpec, Job, Sweep
+from tabsweep.schemas.job import Job, Sweep
 from tabsweep.schemas.measures import (
     DEFAULT_METRICS,
     EVERY_TARGET,

@@ -18,8 +18,8 @@ from tabsweep.orchestrator.datasets.catalog import Catalog
 from tabsweep.orchestrator.planning.components import Resolver
 from tabsweep.orchestrator.planning.job_file import job_from_tree
 from tabsweep.orchestrator.preparation import Options
+from tabsweep.schemas.components import ComponentSpec
 from tabsweep.schemas.dataset import DatasetSpec
-from tabsweep.schemas.job import ComponentSpec
 from tabsweep.schemas.task import Cell, TaskSeeds
 from tabsweep.workers.data import Dataset, Pool
 from tabsweep.workers.runner import Runner

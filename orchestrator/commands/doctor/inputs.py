@@ -16,9 +16,10 @@ from tabsweep.orchestrator.planning.grid import build_plan, check_grid_size
 from tabsweep.orchestrator.planning.job_file import JobFile
 from tabsweep.orchestrator.planning.plan import Plan
 from tabsweep.orchestrator.preparation import Options, prepare
+from tabsweep.schemas.components import ComponentSpec
 from tabsweep.schemas.dataset import DatasetSpec
 from tabsweep.schemas.errors import InputError, Location, located
-from tabsweep.schemas.job import ComponentSpec, Sweep
+from tabsweep.schemas.job import Sweep
 from tabsweep.schemas.measures import STANDARD_MEASURES
 from tabsweep.schemas.task import Component
 from tabsweep.schemas.weights import WeightsMissing

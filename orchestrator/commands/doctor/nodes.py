@@ -16,8 +16,8 @@ from tabsweep.orchestrator.execution.sizing import actor_bytes
 from tabsweep.orchestrator.planning.components import Resolver
 from tabsweep.orchestrator.planning.plan import Plan
 from tabsweep.orchestrator.preparation import Options
+from tabsweep.schemas.components import ComponentSpec
 from tabsweep.schemas.errors import TabsweepError
-from tabsweep.schemas.job import ComponentSpec
 from tabsweep.schemas.pending import PENDING_TASK, Assignment
 from tabsweep.schemas.task import Cell, Component, TaskSeeds
 from tabsweep.workers import diagnosis, process

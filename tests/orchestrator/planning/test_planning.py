@@ -14,7 +14,8 @@ from tabsweep.orchestrator.planning.adaptive import seeds_needed
 from tabsweep.orchestrator.planning.job_file import load_job
 from tabsweep.orchestrator.preparation import Options, prepare
 from tabsweep.schemas.errors import InputError
-from tabsweep.schemas.job import AdaptiveSeeds, Job
+from tabsweep.schemas.job import Job
+from tabsweep.schemas.seeds import AdaptiveSeeds
 from tabsweep.workers.models.weights import tabpfn as weights
 from tests.support.helpers import OPENML, ROOT, needs_shared, write, write_job
 
