@@ -11,11 +11,11 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
-from tabsweep.schemas import job as shapes
 from tabsweep.schemas.dataset import DatasetSpec
 from tabsweep.schemas.errors import InputError, Location
 from tabsweep.schemas.explaining import explain
-from tabsweep.schemas.job import Job
+from tabsweep.schemas.job import Claim, Expectation, Job, Resources, SplitSpec, Sweep
+from tabsweep.schemas.seeds import AdaptiveSeeds, CrossedSeeds, SeedRange
 
 MAX_BYTES = 2**20
 MAX_VALUES = 200_000
@@ -23,10 +23,10 @@ MAX_DEPTH = 30
 # The shape of the mapping that stands under each key.
 SHAPES: dict[str | int, type[BaseModel]] = {
     "datasets": DatasetSpec,
-    "split": shapes.SplitSpec,
-    "resources": shapes.Resources,
-    "claims": shapes.Claim,
-    "expect": shapes.Expectation,
+    "split": SplitSpec,
+    "resources": Resources,
+    "claims": Claim,
+    "expect": Expectation,
 }
 
 
@@ -176,8 +176,8 @@ def _place(name: str, tree: Any, overrides: Mapping[Location, str], location: Lo
 def _keys_beside(location: Location) -> list[str]:
     words = [key for key in location[:-1] if isinstance(key, str)]
     if words[:1] == ["sweeps"] and len(words) == 2:
-        return list(shapes.Sweep.model_fields)
+        return list(Sweep.model_fields)
     if words and words[-1].startswith("<"):
-        kinds = (shapes.SeedRange, shapes.CrossedSeeds, shapes.AdaptiveSeeds)
+        kinds = (SeedRange, CrossedSeeds, AdaptiveSeeds)
         return [key for kind in kinds for key in kind.model_fields if key != location[-1]]
     return list(SHAPES.get(words[-1], Job).model_fields if words else Job.model_fields)

@@ -256,7 +256,7 @@ def test_a_list_of_rows_that_is_cut_short_fails_and_the_next_run_mends_it(openml
 def test_a_random_forest_has_about_tabarenas_rmse_on_its_first_fold(openml_id):
     [path] = (SHARED / "data" / "regression").glob(f"{openml_id}-*.csv")
     name, table = path.stem.split("-", 1)[1], pd.read_csv(path)
-    fold = pd.read_csv(FOLDS / "tabarena_first_fold.csv").query("dataset == @name").test_rowid
+    fold = pd.read_csv(FOLDS / "tabarena_first_fold.csv", index_col="dataset").test_rowid[name]
     table.drop(fold).to_csv("train.csv", index=False)
     table.loc[fold].to_csv("test.csv", index=False)
     dataset = {"path": "train.csv", "test": "test.csv", "target": table.columns[-1]}
@@ -264,7 +264,7 @@ def test_a_random_forest_has_about_tabarenas_rmse_on_its_first_fold(openml_id):
         datasets=[dataset | {"task": "regression"}], models=["random-forest"], k=["full"], seeds=[0]
     )
     published = pd.read_csv(SHARED / "published" / "tabarena_results.csv").query(
-        "dataset == @name and method == 'RF (default)'"
+        f"dataset == '{name}' and method == 'RF (default)'"
     )
     assert found.sql("FROM results").rmse.item() == pytest.approx(
         published.metric_error.item(), rel=0.06
