@@ -9,11 +9,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
 
 _NUMBER = re.compile(r"[+-]?[\d.]+(e[+-]?\d+)?")
+_FORMULA_STARTS = tuple("=+-@\t\r")
 
 
 def inert(value: Any) -> Any:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
-    is_formula = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r"))
+    is_formula = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
     return f"'{value}" if is_formula and not _NUMBER.fullmatch(value) else value
 
 
