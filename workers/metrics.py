@@ -34,8 +34,8 @@ def ranking_metrics(y: Integers, proba: Floats, positive: int) -> tuple[float, f
         return np.nan, np.nan
     if proba.shape[1] == 2:
         return _ranking(y == positive, proba[:, positive])
-    auc, precision = np.mean([_ranking(y == label, proba[:, label]) for label in present], axis=0)
-    return auc, precision
+    aucs, precisions = zip(*[_ranking(y == one, proba[:, one]) for one in present], strict=True)
+    return sum(aucs) / len(present), sum(precisions) / len(present)
 
 
 @cache
