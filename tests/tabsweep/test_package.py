@@ -87,7 +87,7 @@ def test_the_wheel_runs_the_demo_through_ray_from_that_programs_folder(checkout,
     done = python(program, "run", "job.yaml", "--set", "seeds=[0]", "--set", "k=[16]", **options)
     assert done.returncode == 0, done.stderr
     assert "mean AUC (CV) by k" in done.stdout
-    assert done.stdout.splitlines()[-1].startswith("digits")
+    assert done.stdout.splitlines()[-1].startswith("diabetes")
     Path("mine/job.yaml").unlink()
     assert python(program, "init", "--example", "context_sampling", **options).returncode == 0
     assert Path("mine/published/context_sampling.csv").exists()
