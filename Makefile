@@ -34,7 +34,7 @@ test: .venv/with-test
 	$(BIN)/pytest $(QUICK_TESTS)
 
 test-cluster: .venv/with-test
-	$(BIN)/pytest -q tests/cluster
+	$(BIN)/pytest -q -n 2 --dist loadfile tests/cluster
 
 chaos: .venv/with-test
 	CHAOS_KILLS=50 $(BIN)/pytest -qs tests/cluster/test_chaos.py

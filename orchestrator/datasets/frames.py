@@ -135,7 +135,8 @@ def _from_objects(series: pd.Series) -> Column:
     if held in ("date", "datetime", "datetime64"):
         return _in_arrow(pd.to_datetime(series, utc=True))
     if held in ("timedelta", "timedelta64"):
-        return _in_arrow(pd.to_timedelta(series))
+        # Python's own unit; the one that pandas picks depends on its version.
+        return _in_arrow(pd.to_timedelta(series).dt.as_unit("us"))
     if held in ("string", "boolean", "integer", "time", "bytes"):
         try:
             column = _in_arrow(series)

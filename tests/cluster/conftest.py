@@ -1,3 +1,4 @@
+import socket
 import sys
 import threading
 from functools import partial
@@ -13,6 +14,11 @@ class Sink(BaseHTTPRequestHandler):
     def do_POST(self):
         self.send_response(200)
         self.end_headers()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 @pytest.fixture(scope="module")
@@ -31,8 +37,10 @@ def no_nodes():
 
         nodes = Cluster(shutdown_at_exit=False)
         nodes.home = home
-        # Otherwise all agents, and those of any other Ray on this machine, want one port.
-        nodes.add_node = partial(nodes.add_node, dashboard_agent_listen_port=0)
+        # Otherwise every agent, and every head on this machine, wants the same port.
+        nodes.add_node = partial(
+            nodes.add_node, dashboard_agent_listen_port=0, dashboard_port=free_port()
+        )
         try:
             yield nodes
         finally:
