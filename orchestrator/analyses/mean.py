@@ -5,10 +5,7 @@ from collections.abc import Iterator
 from tabsweep.orchestrator.analyses.registry import analysis
 from tabsweep.orchestrator.comparison.estimate import Estimate
 from tabsweep.orchestrator.comparison.evidence import Evidence
-from tabsweep.orchestrator.comparison.levels import (
-    mean_over_datasets,
-    side_by_side,
-)
+from tabsweep.orchestrator.comparison.levels import RELATIVE, mean_over_datasets, side_by_side
 from tabsweep.orchestrator.comparison.parameters import (
     DEFAULT_METRIC,
     AxisNames,
@@ -21,7 +18,11 @@ from tabsweep.orchestrator.exhibits.exhibit import Exhibit
 
 
 def show(exhibit: Exhibit) -> None:
-    names = ", ".join(map(exhibit.title_of, exhibit.parameters["metrics"]))
+    relative = {row["metric"] for row in exhibit.rows() if RELATIVE in (row["note"] or "")}
+    names = ", ".join(
+        ("relative " if metric in relative else "") + exhibit.title_of(metric)
+        for metric in exhibit.parameters["metrics"]
+    )
     show_levels(exhibit, f"Mean {names} over datasets", f"mean {names}")
 
 
