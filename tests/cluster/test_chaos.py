@@ -9,10 +9,11 @@ from contextlib import suppress
 
 import psutil
 
-from tests.support.helpers import COMMAND, cli, count_done, sql, wait_until, write, write_job
+from tests.support.helpers import COMMAND, count_done, sql, wait_until, write, write_job
 from tests.tabsweep.test_cli import SLOW
 
 KILLS = int(os.environ.get("CHAOS_KILLS", "6"))
+PATIENCE_S = 150 + 10 * KILLS
 QUERIES = (
     "SELECT * EXCLUDE (select_s, predict_s, stack_size) FROM results ORDER BY ALL",
     "SELECT task_id, md5(proba::VARCHAR), context_rows FROM task_outputs ORDER BY ALL",
@@ -38,7 +39,8 @@ def test_results_equal_an_undisturbed_runs(cluster):
         adjustments=["none", "em"],
         seeds={"count": 100 * KILLS},
     )
-    assert cli("run", job, "--db", "calm.duckdb", "--address", cluster.address).returncode == 0
+    calm = [*COMMAND, "run", job, "--db", "calm.duckdb", "--address", cluster.address]
+    subprocess.run(calm, stdout=subprocess.DEVNULL, timeout=PATIENCE_S, check=True)
     brake, rng = write("slow.py.slow", ""), random.Random(0)
     victims = rng.sample((["actor", "driver", "node"] * KILLS)[:KILLS], KILLS)
 
@@ -66,7 +68,7 @@ def test_results_equal_an_undisturbed_runs(cluster):
                     rng.choice(wait_until(lambda: actors_of(cluster))).kill()
         print(dict(Counter(victims)), "with", count_done(), "of", 400 * KILLS, "results done")
         brake.unlink()
-        assert driver.wait(300) == 0
+        assert driver.wait(PATIENCE_S) == 0
     finally:
         driver.kill()
     for query in QUERIES:
