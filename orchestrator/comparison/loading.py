@@ -29,9 +29,8 @@ def load_evidence(database: Connection, sweeps: Sequence[str], wanted: Collectio
     query = _QUERY.format(measures=", ".join(columns))
     table = database.sql(query, params={"sweeps": list(sweeps)}).to_arrow_table()
     extras = _extras(table["extras"], optional) if optional else {}
-    tasks = table.select([name for name in table.column_names if name != "extras"]).to_pandas(
-        categories=["status", "device"]
-    )
+    tasks = table.select([name for name in table.column_names if name != "extras"]).to_pandas()
+    tasks = tasks.astype({"status": "category", "device": "category"})
     tasks.loc[tasks.status != "done", standard] = np.nan
 
     cells = records(

@@ -16,6 +16,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 
 import tabsweep
 from tabsweep.orchestrator import driver
@@ -33,6 +34,9 @@ JOB = "every-kind"
 MENDED = "perturbation <> 'none' OR model IN ('svm', 'lightgbm')"
 CELL = "sweep, dataset, model, method, k, beta, perturbation, adjustment"
 TASK = f"{CELL}, seed, split_seed, model_seed"
+with_its_libraries = pytest.mark.skipif(
+    sklearn.__version__ != "1.9.1", reason="a baseline's task id holds scikit-learn's version"
+)
 
 
 def unpack(folder):
@@ -63,6 +67,7 @@ def test_one_task_id_and_one_score_key_are_pinned():
     assert prior.scorings[0].key == "074905c49f04"
 
 
+@with_its_libraries
 def test_task_ids_and_score_keys_change_only_for_mended_components(released, fresh):
     query = f"""SELECT {TASK}, task_id, held_out_id, score_key, ({MENDED}) AS mended
                 FROM cells JOIN plan_tasks USING (plan_id, cell) WHERE job = '{JOB}' ORDER BY ALL"""
@@ -79,6 +84,7 @@ def test_task_ids_and_score_keys_change_only_for_mended_components(released, fre
         ("group_id, row_id, label, unnest(proba) AS proba", "predictions", "row_id"),
     ],
 )
+@with_its_libraries
 def test_contexts_and_probabilities_are_the_released_ones(released, fresh, columns, view, order):
     query = f"""SELECT task_id, {columns} FROM (
                     FROM {view} SEMI JOIN (FROM results WHERE NOT ({MENDED})) USING (task_id)
@@ -86,6 +92,7 @@ def test_contexts_and_probabilities_are_the_released_ones(released, fresh, colum
     pd.testing.assert_frame_equal(fresh.sql(query), released(query), atol=1e-5)
 
 
+@with_its_libraries
 def test_scores_are_the_released_ones(released, fresh):
     query = f"""SELECT {TASK}, name, value
                 FROM results JOIN scores USING (job, sweep, task_id, adjustment)
@@ -120,6 +127,7 @@ def format_of(db):
 
 
 @pytest.mark.parametrize("db", ["folded.duckdb", "journal.duckdb"])
+@with_its_libraries
 def test_format_1_opens_whole_is_unchanged_by_reading_and_is_whole_once_migrated(released, db):
     before = content_of(unpack(Path.cwd()))
     assert_is_whole(db, released)
@@ -154,6 +162,7 @@ def test_format_1_gives_a_report_and_merges_into_a_new_file(released):
     assert tabsweep.load("new.duckdb").claims.name.tolist() == released("FROM claims").name.tolist()
 
 
+@with_its_libraries
 def test_a_run_on_format_1_computes_only_the_tasks_of_mended_components(released):
     unpack(Path.cwd())
     summary = driver.run(

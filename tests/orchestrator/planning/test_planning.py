@@ -197,7 +197,7 @@ def test_the_label_shift_job_is_counted_without_its_data_or_weights():
 def test_example_jobs_are_valid_and_fit_the_json_schema(path):
     schema = json.loads((ROOT / "jobs/job.schema.json").read_text())
     assert schema == Job.model_json_schema(), "run: tabsweep schema > jobs/job.schema.json"
-    jsonschema.validate(YAML(typ="safe").load(path), schema)
+    jsonschema.validate(YAML(typ="safe", pure=True).load(path), schema)
     assert plan(path, "models=[prior]").n_tasks > 0
 
 
