@@ -31,6 +31,8 @@ def diversity(context: Pool, train: Pool) -> float:
     if len(X) < 2:
         return np.nan
     pairs = len(X) * (len(X) - 1) / 2
+    if len(X) <= 40:  # Twice the work of pdist, but with less overhead.
+        return float(scipy.spatial.distance.cdist(X, X).sum() / 2 / pairs)
     if len(X) <= 128:
         return float(scipy.spatial.distance.pdist(X).sum() / pairs)
     total = 0.0

@@ -2,6 +2,8 @@
 
 import signal
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -46,25 +48,47 @@ def timed_out(seconds: float) -> str:
     return f"timed out after {seconds:g} s; raise timeout_s if it is just slow"
 
 
+class _Alarm(threading.local):
+    is_handled = False
+    seconds = 0.0
+
+
+_alarm = _Alarm()
+
+
+def _expire(signum: int, frame: object) -> None:
+    raise TimeoutError(timed_out(_alarm.seconds))
+
+
+@contextmanager
+def time_limits() -> Iterator[None]:
+    """Lets a TimeLimit interrupt. Around a batch, since a handler costs a twentieth of a task."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGALRM, _expire)
+    _alarm.is_handled = True
+    try:
+        yield
+    finally:
+        _alarm.is_handled = False
+        signal.signal(signal.SIGALRM, before)
+
+
 class TimeLimit:
-    """Interrupts Python code. The driver ends an actor that is stuck in compiled code."""
+    """Interrupts Python code, within `time_limits`. The driver ends an actor stuck elsewhere."""
 
     def __init__(self, seconds: float | None, spent: float = 0) -> None:
-        can_interrupt = threading.current_thread() is threading.main_thread()
-        self.seconds, self.spent = (seconds or 0) * can_interrupt, spent
-
-    def _expire(self, signum: int, frame: object) -> None:
-        raise TimeoutError(timed_out(self.seconds))
+        self.seconds, self.spent = (seconds or 0) * _alarm.is_handled, spent
 
     def __enter__(self) -> None:
         if self.seconds:
-            self._before = signal.signal(signal.SIGALRM, self._expire)
+            _alarm.seconds = self.seconds
             signal.setitimer(signal.ITIMER_REAL, max(self.seconds - self.spent, 1e-3))
 
     def __exit__(self, *error: object) -> None:
         if self.seconds:
             signal.setitimer(signal.ITIMER_REAL, 0)
-            signal.signal(signal.SIGALRM, self._before)
 
 
 def checked_probabilities(answer: Any, shape: tuple[int, ...]) -> Floats:

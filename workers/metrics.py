@@ -18,7 +18,9 @@ LOG_LOSS_CLIP = 1e-15
 
 def _ranking(is_positive: np.ndarray, scores: Floats) -> tuple[float, float]:
     """ROC AUC and average precision of one class against the rest, with ties."""
-    positives, negatives = np.sort(scores[is_positive]), np.sort(scores[~is_positive])
+    positives, negatives = scores[is_positive], scores[~is_positive]
+    positives.sort()
+    negatives.sort()
     below = negatives.searchsorted(positives, "left")
     not_above = negatives.searchsorted(positives, "right")
     hits = len(positives) - positives.searchsorted(positives, "left")

@@ -18,7 +18,7 @@ from tabsweep.schemas.splitter import Splitter
 from tabsweep.schemas.task import Cell, Component, TaskSeeds
 from tabsweep.schemas.weights import Weights
 from tabsweep.workers.data import Dataset
-from tabsweep.workers.failures import ComponentError, DeviceLost, blamed_on
+from tabsweep.workers.failures import ComponentError, DeviceLost, blamed_on, time_limits
 from tabsweep.workers.models import load_model, usable_device
 from tabsweep.workers.models.base import Model
 from tabsweep.workers.outcomes import Outcomes, PackedOutcomes
@@ -123,6 +123,7 @@ class Runner:
         prediction = task.prediction()
         return prediction, task.facts(prediction, time.perf_counter() - started, 1, self.name)
 
+    @time_limits()
     def run(
         self,
         assignments: Mapping[int, Assignment],
