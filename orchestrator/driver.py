@@ -33,10 +33,10 @@ class Summary:
     """Results that plain DuckDB cannot see yet, because the file was held."""
 
 
-def executor_for(options: Options) -> InProcessExecutor | RayExecutor:
+def executor_for(options: Options, keeps_actors: bool = False) -> InProcessExecutor | RayExecutor:
     if options.in_process:
         return InProcessExecutor(options.observer)
-    return RayExecutor(options.address, options.observer)
+    return RayExecutor(options.address, options.observer, keeps_actors)
 
 
 def run(file: JobFile, path: Path, options: Options, executor: Executor | None = None) -> Summary:
@@ -68,6 +68,17 @@ def run(file: JobFile, path: Path, options: Options, executor: Executor | None =
             reduce(job, store)
         store.fold()
         return Summary(computed, store.unfolded_rows())
+
+
+def extend(
+    file: JobFile, plan: Plan, store: Store, executor: Executor, options: Options, is_first: bool
+) -> None:
+    """One step of a job that grows as its results come in. Its statistics are left for the end."""
+    if is_first:
+        store.append([_run_record(plan, store)])
+    source = ledger.JobSource(file.folder, options.data_dir, [], {})
+    ledger.record(plan, source, revisions.stored_history(store, plan.job.name), store)
+    _complete(plan, store, executor, options)
 
 
 def _complete(plan: Plan, store: Store, executor: Executor, options: Options) -> int:

@@ -2,11 +2,12 @@
 
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,8 @@ from tabsweep.workers.splitters import TestFile
 
 # With fewer queries than this for each class, their own mix cannot be estimated.
 MIN_ROWS_PER_CLASS = 10
+# A model holds its context while it answers, so threads take turns.
+_computing = threading.RLock()
 
 
 class Recipe(NamedTuple):
@@ -42,22 +45,49 @@ class Recipe(NamedTuple):
     device: str
 
 
+class _Unadjusted(NamedTuple):
+    outputs: Floats
+    prior: Floats
+    held_out: HeldOut | None
+
+
 class ServedContext:
     """It keeps the context alone, unless the selector makes one for each group of queries."""
 
-    def __init__(self, train: Dataset, recipe: Recipe) -> None:
+    def __init__(self, train: Dataset, recipe: Recipe, context: Context | None = None) -> None:
+        """A `context` that is given stands for the selector's."""
         self.recipe, self.target, self.levels = recipe, train.target, train.levels
         self.training_mix = self._mix(train.y)
-        self.context: Context | None = None
+        self.context = context
         self.train: Dataset | None = None
         self._held_out: HeldOut | None = None
-        if recipe.k is not None and "queries" in recipe.selector.needs:
-            self.train = train
-        else:
-            [selected] = self._selected(self._split(train, train.X[:1]), self._predictor())
-            self.context = selected.context
-        if "held_out" in recipe.adjustment.needs and needs_unseen_rows(self._cell(), train):
-            self._held_out = self._rehearsed(train)
+        self._answer: Callable[[Floats], Floats] | None = None
+        """From the model's work on the context. It is large, so a pickle leaves it out."""
+        if reason := self._cell().reason_to_skip(recipe.adjustment):
+            raise InputError(f"{reason}. Choose another adjustment.")
+        with _computing:
+            if recipe.k is not None and "queries" in recipe.selector.needs:
+                self.train = train
+            elif context is None:
+                [selected] = self._selected(self._split(train, train.X[:1]), self._predictor())
+                self.context = selected.context
+            if "held_out" in recipe.adjustment.needs and needs_unseen_rows(self._cell(), train):
+                self._held_out = self._rehearsed(train)
+            self._get_ready()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_answer": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Loads the model now, so that the first prediction is as quick as the rest."""
+        vars(self).update(state)
+        # The first prediction would raise it again, and the pickle's other contents stay readable.
+        with _computing, suppress(InputError):
+            self._get_ready()
+
+    def _get_ready(self) -> None:
+        if self._answer is None and self.context is not None:
+            self._answer = self._predictor().holding(self.context)
 
     def _mix(self, y: Targets) -> Floats:
         return class_mix(y, self.target.n_outputs) if self.target.kind == "classes" else np.empty(0)
@@ -65,7 +95,7 @@ class ServedContext:
     def _predictor(self) -> Predictor:
         model, device = self.recipe.model, self.recipe.device
         return Predictor(
-            model, _models.get(model, device), self.target, self.levels, self.recipe.seed
+            model, _resident(model, device), self.target, self.levels, self.recipe.seed
         )
 
     def _cell(self) -> Cell:
@@ -102,24 +132,31 @@ class ServedContext:
             outputs[asked] = predictor(context, train.X[kept_back[asked]])
         return HeldOut(outputs, train.y[kept_back])
 
-    def _groups(self, queries: Floats, predictor: Predictor) -> Iterator[Selected]:
-        if self.context is not None:
-            yield Selected(self.context, np.arange(len(queries)), None)
-        elif self.train is not None:
-            yield from self._selected(self._split(self.train, queries), predictor)
+    def _unadjusted(self, queries: Floats, wants_held_out: bool) -> _Unadjusted:
+        self._get_ready()
+        if self._answer and (context := self.context):
+            if wants_held_out and not self._held_out:
+                self._held_out = HeldOut(self._predictor().out_of_fold(context), context.y)
+            return _Unadjusted(self._answer(queries), self._mix(context.y), self._held_out)
+        assert self.train is not None
+        predictor, held_out = self._predictor(), []
+        outputs = predictor.blank(len(queries))
+        prior = np.empty((len(queries), len(self.training_mix)))
+        for context, asked, _ in self._selected(self._split(self.train, queries), predictor):
+            outputs[asked], prior[asked] = predictor(context, queries[asked]), self._mix(context.y)
+            if wants_held_out and not self._held_out:
+                held_out.append((predictor.out_of_fold(context), context.y))
+        joined = HeldOut(*map(np.concatenate, zip(*held_out, strict=True))) if held_out else None
+        return _Unadjusted(outputs, prior, joined or self._held_out)
 
     def predict(self, queries: Floats) -> Floats:
-        predictor, adjustment = self._predictor(), self.recipe.adjustment
-        n_classes = len(self.training_mix)
+        adjustment, n_classes = self.recipe.adjustment, len(self.training_mix)
         too_few = estimates_test_mix(adjustment) and len(queries) < MIN_ROWS_PER_CLASS * n_classes
-        wants_held_out = "held_out" in adjustment.needs and not too_few and not self._held_out
-        outputs, prior = predictor.blank(len(queries)), np.empty((len(queries), n_classes))
-        held_out: list[tuple[Floats, Targets]] = []
-        for context, asked, _ in self._groups(queries, predictor):
-            outputs[asked] = predictor(context, queries[asked])
-            prior[asked] = self._mix(context.y)
-            held_out += [(predictor.out_of_fold(context), context.y)] if wants_held_out else []
-        labels = ContextLabels(prior if self.context is None else prior[0])
+        with _computing:
+            outputs, prior, held = self._unadjusted(
+                queries, wants_held_out="held_out" in adjustment.needs and not too_few
+            )
+        labels = ContextLabels(prior)
         if too_few:
             warnings.warn(
                 f"{adjustment.label} needs {MIN_ROWS_PER_CLASS * n_classes} rows in one call to "
@@ -127,14 +164,9 @@ class ServedContext:
                 stacklevel=4,
             )
             return reweight(outputs, labels.prior, self.training_mix)
-        held = (
-            HeldOut(*map(np.concatenate, zip(*held_out, strict=True)))
-            if held_out
-            else self._held_out
+        outputs = adjusted(
+            adjustment, self.target, outputs, labels, held, lambda: self.training_mix
         )
-        if self.context is not None:
-            self._held_out = held
-        outputs = adjusted(adjustment, self.target, outputs, labels, held)
         for flag in labels.flags:
             warnings.warn(f"{adjustment.label}: {flag}.", stacklevel=4)
         return outputs
@@ -159,17 +191,7 @@ def _checkpoint(model: Component) -> str | None:
     )
 
 
-class _ResidentModels(threading.local):
-    """Kept outside estimators, so that they pickle small and their clones share one load.
-
-    A model holds its context while it answers, so each thread has its own.
-    """
-
-    def __init__(self) -> None:
-        self.get = lru_cache(maxsize=4)(self._load)
-
-    def _load(self, model: Component, device: str) -> Model:
-        return load_model(model, _checkpoint(model), device)
-
-
-_models = _ResidentModels()
+@lru_cache(maxsize=4)
+def _resident(model: Component, device: str) -> Model:
+    """Kept outside estimators, so that they pickle small and their clones share one load."""
+    return load_model(model, _checkpoint(model), device)

@@ -79,12 +79,19 @@ class SplitSpec(Strict):
     rolling: Annotated[int, Field(ge=1, le=1000, strict=True)] | None = None
     """A backtest: the latest `test_size` of the rows, by `time`, in so many windows."""
 
+    set_aside: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """Never use the test rows of {test_size: THIS, seed: 0}, and split the other rows."""
+    copies_together: bool = False
+    """Rows that are equal in every column are all on one side of the random split."""
+
     @property
     def has_folds(self) -> bool:
         return bool(self.folds or self.official or self.rolling)
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
+        if self.has_folds and (self.set_aside or self.copies_together):
+            raise ValueError("set_aside and copies_together are for a single split; remove them")
         if self.rolling and (self.folds or self.repeats or self.official):
             raise ValueError("rolling makes windows of its own; remove folds, repeats and official")
         if not self.official and (self.folds == 1 or (self.repeats and not self.folds)):

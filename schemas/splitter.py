@@ -19,6 +19,10 @@ class Divisible(Protocol):
     @property
     def split_keys(self) -> Floats | None: ...
 
+    @property
+    def first_copies(self) -> Integers:
+        """Equal for rows that are equal."""
+
 
 class Sides(NamedTuple):
     """Positions in the dataset."""

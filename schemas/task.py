@@ -38,6 +38,8 @@ class Component:
     """For a metric or a descriptor."""
     target: TargetKind = "classes"
     """For a model, the kind that it was resolved for, since each may have its own weights."""
+    contexts: int = 1
+    """For a method, how many contexts it makes, whose predictions are averaged."""
 
     def mismatch(self, target: TargetKind) -> str | None:
         """Why it does not apply to this kind of target."""
@@ -60,7 +62,12 @@ class Component:
 
     @property
     def consults_model(self) -> bool:
-        return bool(self.needs & {"predict", "score"})
+        return bool(self.needs & {"predict", "score", "workbench"})
+
+    @property
+    def learns_from_pool(self) -> bool:
+        """Each row that it makes has seen the pool's labels, so none can be held out."""
+        return "workbench" in self.needs
 
 
 def share_of_rows(fraction: float, n_train: int) -> int | None:
@@ -157,6 +164,17 @@ class Cell:
     def components(self) -> tuple[Component, ...]:
         """Those that bear on its output."""
         return (self.model, *([self.selector] if self.selects else []), self.perturbation)
+
+    def reason_to_skip(self, adjustment: Component) -> str | None:
+        """Why this adjustment does not apply to its outputs."""
+        # A number's held-out rows are training rows that the method is not shown.
+        out_of_fold = "held_out" in adjustment.needs and self.model.target == "classes"
+        if out_of_fold and self.selects and self.selector.learns_from_pool:
+            return adjustment.mismatch("classes") or (
+                f"{adjustment.label} predicts the context out of fold, which the made-up rows of "
+                f"{self.selector.label} do not allow"
+            )
+        return adjustment.mismatch(self.model.target)
 
     @cached_property
     def digest(self) -> str:

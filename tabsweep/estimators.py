@@ -16,13 +16,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tabsweep.orchestrator.datasets.coding import CodingOptions, fit_coding
-from tabsweep.orchestrator.datasets.frames import is_frame, raw_table
+from tabsweep.orchestrator.datasets.frames import is_frame, is_records, raw_table
 from tabsweep.orchestrator.datasets.raw_table import RawTable
 from tabsweep.orchestrator.datasets.target import class_names
 from tabsweep.orchestrator.planning.components import Resolver
 from tabsweep.orchestrator.planning.in_memory import in_memory, is_component, name_of
 from tabsweep.orchestrator.serving import Recipe, ServedContext
 from tabsweep.schemas.components import Named
+from tabsweep.schemas.dataset import DatasetSpec
 from tabsweep.schemas.errors import InputError, Skip
 from tabsweep.schemas.fields import listed
 from tabsweep.schemas.measures import TargetKind
@@ -45,6 +46,8 @@ class _ContextEstimator(BaseEstimator):
     """
 
     _target: ClassVar[TargetKind]
+    file_spec_: DatasetSpec
+    """How its file was read, if `recommend` made it."""
 
     def __init__(
         self,
@@ -110,10 +113,13 @@ class _ContextEstimator(BaseEstimator):
         recipe = Recipe(model, selector, size, adjustment, self._seed(), self.device)
         with _as_input_error():
             model.limits.check(model.label, len(classes), len(train.levels), size or len(y))
-            self._served = ServedContext(train, recipe)
-        context = self._served.context
-        self.context_indices_ = None if context is None else context.rows
-        """The training rows in the context; None where each group of queries gets its own."""
+            self._adopt(ServedContext(train, recipe))
+
+    def _adopt(self, served: ServedContext) -> None:
+        self._served, self.context_ = served, served.context
+        """None where each group of queries gets its own."""
+        self.context_indices_ = None if served.context is None else served.context.rows
+        """The training rows in the context; also None if its rows are made up."""
 
     def _outputs(self, X: Any) -> Floats:
         check_is_fitted(self, "context_indices_")
@@ -158,6 +164,10 @@ class _ContextEstimator(BaseEstimator):
         return replace(options, **columns)
 
     def _table(self, X: Any, reset: bool) -> RawTable:
+        if isinstance(X, RawTable):
+            return X
+        if is_records(X) or (isinstance(X, dict) and not reset):
+            return raw_table(X if isinstance(X, list) else [X])
         if is_frame(X):
             # Later frames are matched by name, so scikit-learn need not check their order.
             if reset:

@@ -186,6 +186,12 @@ def known_prior(
     return reweight(proba, context.prior, np.ones(classes) if mix is None else np.array(mix))
 
 
+@adjustment("training-prior")
+def training_prior(proba: Floats, context: ContextLabels, training_mix: Floats) -> Floats:
+    """Reweight to the training rows' mix, which undoes a context that was balanced on purpose."""
+    return reweight(proba, context.prior, training_mix)
+
+
 @adjustment("oracle")
 def oracle(proba: Floats, context: ContextLabels, test_mix: Floats) -> Floats:
     """Reweight to the true test mix."""

@@ -1,10 +1,11 @@
-"""Which rows give a number's held-out predictions, whose errors `conformal` learns from."""
+"""Which training rows are kept back: for `conformal` to learn from, or for `distil` to stop on."""
 
 import math
 
 import numpy as np
 
 from tabsweep.schemas.errors import Skip
+from tabsweep.schemas.result import Integers
 from tabsweep.schemas.splitter import Sides
 from tabsweep.schemas.task import Cell
 from tabsweep.workers.data import Dataset
@@ -21,20 +22,27 @@ def needs_unseen_rows(cell: Cell, dataset: Dataset) -> bool:
     return dataset.is_regression and not (is_random and is_plain)
 
 
-def with_rows_kept_back(split: Split, seed: int) -> Split:
-    """A split of the training rows: the latest, whole groups, or a random part as its test side."""
-    dataset, train = split.dataset, split.sides.train
-    rng = np.random.default_rng([seed, 2])
+def rows_to_keep_back(
+    dataset: Dataset, rows: Integers, share: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Marks this share of the rows: the latest, whole groups, or any with all their copies."""
     if dataset.split_by == "time":
-        turn = np.asarray(dataset.split_keys)[train]
-    elif dataset.split_by == "group":
-        groups, of_row = np.unique(np.asarray(dataset.split_keys)[train], return_inverse=True)
-        turn = rng.permutation(len(groups))[of_row]
+        turn = np.asarray(dataset.split_keys)[rows]
     else:
-        turn = rng.permutation(len(train))
-    is_kept_back = turn >= np.sort(turn)[-min(MOST_ROWS, math.ceil(SHARE * len(train)))]
-    if is_kept_back.all():
-        is_kept_back = turn > turn.min()
+        keys = np.asarray(dataset.split_keys)[rows] if dataset.split_by == "group" else rows
+        units, of_row = np.unique(keys, return_inverse=True)
+        is_each_alone = dataset.split_by != "group" and len(units) == len(rows)
+        turn = rng.permutation(len(units))[slice(None) if is_each_alone else of_row]
+    is_kept_back = turn >= np.sort(turn)[-math.ceil(share * len(rows))]
+    return turn > turn.min() if is_kept_back.all() else is_kept_back
+
+
+def with_rows_kept_back(split: Split, seed: int) -> Split:
+    """A split of the training rows, with those that are kept back as its test side."""
+    dataset, train = split.dataset, split.sides.train
+    # Half a row less, so that rounding up gives exactly the most.
+    share = min(SHARE, (MOST_ROWS - 0.5) / len(train))
+    is_kept_back = rows_to_keep_back(dataset, train, share, np.random.default_rng([seed, 2]))
     if not is_kept_back.any():
         raise Skip("the training rows are too few, or of one group or time, to keep some back")
     return Split(dataset, Sides(train[~is_kept_back], train[is_kept_back]), split.preprocessing)

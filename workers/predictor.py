@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,27 +49,16 @@ class Predictor:
         self, context: Context, queries: Floats, into: Floats, rows: Any = slice(None)
     ) -> Iterator[Question]:
         """What the model must answer to fill these rows of `into`."""
-        if (
-            foregone := self.target.foregone_answer(context.y, self.model.gives_quantiles)
-        ) is not None:
+        if context.parts is not None:
+            yield from self._averaged_questions(context.separately(), queries, into, rows)
+            return
+        if (foregone := self._foregone_answer(context)) is not None:
             into[rows] = foregone
             return
-        if (most := self.component.limits.rows) and len(context) > most:
-            raise Skip(f"{self.component.label} takes at most {most:,} context rows")
         labels, n_queries = context.y, len(queries)
 
         def prepare() -> Any:
-            request = Request(
-                # Copies, since a model may change its input.
-                X=self.encode(context.X.copy()),
-                y=self.target.for_model(labels),
-                queries=self.encode(queries.copy()),
-                levels=self.levels,
-                row_ids=context.origins.copy(),
-                seed=self.seed,
-                resolved=self.resolved,
-                target=self.target.kind,
-            )
+            request = self.request(context, queries)
             with blamed_on(self.component):
                 return self.model.prepare(request)
 
@@ -76,6 +66,56 @@ class Predictor:
             into[rows] = self.target.checked_answer(answer, labels, n_queries)
 
         yield Question(prepare(), deliver, prepare)
+
+    def _foregone_answer(self, context: Context) -> Floats | None:
+        return self.target.foregone_answer(context.y, self.model.gives_quantiles)
+
+    def request(self, context: Context, queries: Floats) -> Request:
+        if (most := self.component.limits.rows) and len(context) > most:
+            raise Skip(f"{self.component.label} takes at most {most:,} context rows")
+        return Request(
+            # Copies, since a model may change its input.
+            X=self.encode(context.X.copy()),
+            y=self.target.for_model(context.y),
+            queries=self.encode(queries.copy()),
+            levels=context.marked_levels(self.levels),
+            row_ids=context.origins.copy(),
+            seed=self.seed,
+            resolved=self.resolved,
+            target=self.target.kind,
+        )
+
+    def _averaged_questions(
+        self, parts: list[Context], queries: Floats, into: Floats, rows: Any
+    ) -> Iterator[Question]:
+        each = np.zeros((len(parts), len(queries), self.target.n_outputs))
+
+        def deliver_and_average(question: Question, answer: Any) -> None:
+            question.deliver(answer)
+            into[rows] = each.mean(axis=0)
+
+        for part, own in zip(parts, each, strict=True):
+            for question in self.questions(part, queries, own):
+                yield question._replace(deliver=partial(deliver_and_average, question))
+        # A part that needs no model delivers nothing.
+        into[rows] = each.mean(axis=0)
+
+    def holding(self, context: Context) -> Callable[[Floats], Floats]:
+        """Answers any queries from this context, on which the model works only once."""
+        if context.parts is not None:
+            parts = [self.holding(part) for part in context.separately()]
+            return lambda queries: np.mean([part(queries) for part in parts], axis=0)
+        if (foregone := self._foregone_answer(context)) is not None:
+            return lambda queries: np.tile(foregone, (len(queries), 1))
+        with blamed_on(self.component):
+            held = self.model.hold(self.request(context, context.X[:1]))
+
+        def answer(queries: Floats) -> Floats:
+            with blamed_on(self.component):
+                given = held(self.encode(queries.copy()))
+                return self.target.checked_answer(given, context.y, len(queries))
+
+        return answer
 
     def out_of_fold_questions(self, context: Context, into: Floats) -> Iterator[Question]:
         """For the context's own rows, from stratified folds in which copies stay together."""

@@ -38,13 +38,16 @@ KINDS = {
     "method": Kind(
         "tabsweep.workers.selectors",
         ("pool", "k", "rng"),
-        ("seed", "queries", "predict", "score", "pool_rows"),
+        ("seed", "queries", "predict", "score", "pool_rows", "workbench"),
     ),
     "perturbation": Kind(
         "tabsweep.workers.perturbations", ("rows", "rng"), ("context", "training_pool")
     ),
     "adjustment": Kind(
-        "tabsweep.workers.adjustments", ("proba", "context"), ("held_out", "test_mix"), ("classes",)
+        "tabsweep.workers.adjustments",
+        ("proba", "context"),
+        ("held_out", "test_mix", "training_mix"),
+        ("classes",),
     ),
     "metric": Kind(
         "tabsweep.workers.metrics", ("y", "proba"), ("context", "positive"), ("classes",)

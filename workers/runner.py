@@ -101,6 +101,9 @@ class Runner:
             self.models[component.digest] = error
         self._on_gpu = component.digest if on_gpu else self._on_gpu
 
+    def take_models_of(self, other: "Runner") -> None:
+        self.models, self._on_gpu = other.models, other._on_gpu
+
     def _unload_gpu_models(self) -> None:
         if self._on_gpu:
             self.models.pop(self._on_gpu, None)

@@ -41,6 +41,7 @@ def adjusted(
     outputs: Floats,
     context: ContextLabels,
     held_out: HeldOut | None,
+    training_mix: Callable[[], Floats],
     test_labels: Integers | None = None,
 ) -> Floats:
     """`held_out` has its outputs as they are stored. Only an oracle needs the test labels."""
@@ -51,6 +52,7 @@ def adjusted(
             held_out and HeldOut(target.presented(held_out.proba.copy()), held_out.y.copy())
         ),
         "test_mix": lambda: class_mix(np.asarray(test_labels), target.n_outputs),
+        "training_mix": lambda: training_mix().copy(),
     }
     with blamed_on(adjustment):
         answer = registry.call(adjustment, target.presented(outputs.copy()), context, offers=offers)
@@ -99,7 +101,13 @@ def _extra_descriptors(
     return described
 
 
-def _score(task_id: str, scoring: Scoring, output: StoredOutput, extras: dict[str, float]) -> Score:
+def _score(
+    task_id: str,
+    scoring: Scoring,
+    output: StoredOutput,
+    extras: dict[str, float],
+    get_split: Callable[[], Split],
+) -> Score:
     prediction, held_out = output.prediction, None
     if scoring.needs_held_out:
         if not isinstance(output.held_out, Prediction):
@@ -107,7 +115,15 @@ def _score(task_id: str, scoring: Scoring, output: StoredOutput, extras: dict[st
         held_out = HeldOut(output.held_out.proba, output.held_out.query_labels)
     y, target = prediction.query_labels, target_of(prediction.query_labels, prediction.proba)
     context = context_labels(prediction, target)
-    outputs = adjusted(scoring.adjustment, target, prediction.proba, context, held_out, y)
+    outputs = adjusted(
+        scoring.adjustment,
+        target,
+        prediction.proba,
+        context,
+        held_out,
+        lambda: get_split().train.mix,
+        y,
+    )
     offers = {"context": lambda: context, "positive": lambda: scoring.positive}
     for metric in scoring.metrics:
         with blamed_on(metric):
@@ -133,7 +149,7 @@ def score_into(
     get_split: Callable[[], Split],
     timeout_s: float | None = None,
 ) -> None:
-    """Adds a score or a failure for each scoring. Only extra descriptors need the split."""
+    """Adds a score or a failure for each scoring. Most do not need the split."""
     described: dict[tuple[Component, ...], dict[str, float]] = {(): {}}
     for scoring in scorings:
         wanted = scoring.descriptors
@@ -141,6 +157,7 @@ def score_into(
             with TimeLimit(timeout_s if wanted or scoring.runs_plugins else None):
                 if wanted not in described:
                     described[wanted] = _extra_descriptors(wanted, output.prediction, get_split())
-                outcomes.scores.append(_score(task_id, scoring, output, dict(described[wanted])))
+                extras = dict(described[wanted])
+                outcomes.scores.append(_score(task_id, scoring, output, extras, get_split))
         except Exception as error:
             outcomes.fail(task_id, error, scoring.key)

@@ -1,23 +1,24 @@
 """Makes a task's contexts: shift, then select, then perturb."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tabsweep.schemas.errors import Skip
-from tabsweep.schemas.result import Floats, Integers
+from tabsweep.schemas.result import Integers
+from tabsweep.schemas.seeds import MAX_SEED
 from tabsweep.schemas.task import Cell, Component
 from tabsweep.workers import registry
 from tabsweep.workers.context import Context
 from tabsweep.workers.failures import blamed_on, checked_positions
 from tabsweep.workers.metrics import standard_metrics
+from tabsweep.workers.predictor import Predictor
+from tabsweep.workers.selectors.distillation import Workbench
 from tabsweep.workers.selectors.retrieval import Group
 from tabsweep.workers.shift import class_quotas, shifted_pool
 from tabsweep.workers.split import Split
-
-Predict = Callable[[Context, Floats], Floats]
 
 
 class Selected(NamedTuple):
@@ -33,12 +34,22 @@ def check_size(k: int | None, n_train: int) -> None:
         raise Skip(f"k={k} is not below the size of the training split ({n_train} rows)")
 
 
+def _still_unused(split: Split, pool: Integers, left: Integers, used: Integers) -> Integers:
+    """`left` without the dataset's rows `used`. A class that would run short gets all its back."""
+    strata, n_strata = split.train.y, split.train.n_classes
+    rest = left[~np.isin(split.sides.train[left], used)]
+    wanted = np.bincount(strata[np.isin(split.sides.train, used)], minlength=n_strata)
+    is_short = np.bincount(strata[rest], minlength=n_strata) < np.maximum(wanted, 1)
+    rest = np.sort(np.r_[rest[~is_short[strata[rest]]], pool[is_short[strata[pool]]]])
+    return rest if len(rest) >= len(used) else pool
+
+
 @dataclass
 class Selection:
     cell: Cell
     split: Split
     seed: int
-    predict: Predict
+    predict: Predictor
     is_rehearsal: bool = False
     """Its split is a part of the task's training rows, and may hold fewer than k."""
 
@@ -48,12 +59,19 @@ class Selection:
         k = cell.size(len(split.train))
         if not self.is_rehearsal:
             check_size(k, len(split.train))
-        if cell.beta is None:
-            groups = self._select(None, k)
-        elif cell.by_quota:
+        members = None
+        if cell.beta is not None and not cell.by_quota:
+            members = shifted_pool(split.train, cell.beta, self.seed)
+        if cell.selects and cell.selector.contexts > 1:
+            return self._averaged(members, k)
+        return self._drawn(members, k)
+
+    def _drawn(self, members: Integers | None, k: int | None) -> Iterator[Selected]:
+        cell, split = self.cell, self.split
+        if cell.by_quota and cell.beta is not None:
             groups = self._select_by_quota(cell.beta)
         else:
-            groups = self._select(shifted_pool(split.train, cell.beta, self.seed), k)
+            groups = self._select(members, k)
         perturbs = cell.perturbation.name != "none"
         rng = np.random.default_rng([self.seed, 1]) if perturbs else None
         for chosen, queries in groups:
@@ -63,6 +81,27 @@ class Selection:
                 yield Selected(chosen, queries, None)
             else:
                 yield Selected(split.context_of(chosen), queries, chosen)
+
+    def _averaged(self, members: Integers | None, k: int | None) -> Iterator[Selected]:
+        """Each context after the first has a seed of its own, and other rows to choose from."""
+        split, selector = self.split, self.cell.selector
+        pool = np.arange(len(split.train)) if members is None else members
+        rng = np.random.default_rng([self.seed, 3])
+        draws, left = [list(self._drawn(members, k))], pool
+        while len(draws) < selector.contexts:
+            used = draws[-1][0].context.rows
+            if "queries" in selector.needs:
+                left = np.sort(rng.permutation(pool)[: max(k or 0, len(pool) // 2)])
+            elif used is not None:
+                left = _still_unused(split, pool, left, used)
+            other = replace(self, seed=int(rng.integers(MAX_SEED)))
+            draws.append(list(other._drawn(left, k)))
+        groupings = [[one.queries.tolist() for one in draw] for draw in draws]
+        if any(grouping != groupings[0] for grouping in groupings):
+            raise Skip(f"{selector.label} groups the test rows differently for each context")
+        for parts in zip(*draws, strict=True):
+            context = Context.of_parts([part.context for part in parts])
+            yield Selected(context, parts[0].queries, None)
 
     def _perturbed(self, perturbation: Component, chosen: Any, rng: Any) -> Any:
         # A made-up context has no positions in the split, so its own stand in for them.
@@ -108,6 +147,7 @@ class Selection:
             "predict": lambda: predict,
             "score": lambda: test_score,
             "pool_rows": lambda: split.context_of(positions),
+            "workbench": lambda: Workbench(split, split.context_of(positions), self.predict),
         }
         with blamed_on(selector):
             rng = np.random.default_rng(self.seed)
@@ -150,7 +190,8 @@ class Selection:
             raise ValueError(f"returned a context whose X has shape {X.shape}, not {shape}")
         if np.isinf(X).any():
             raise ValueError("returned a context that holds infinity")
-        for column, count in zip(X.T, dataset.levels, strict=True):
+        may_lie_between = self.cell.selector.learns_from_pool
+        for column, count in () if may_lie_between else zip(X.T, dataset.levels, strict=True):
             if count and not np.isin(column[~np.isnan(column)], np.arange(count)).all():
                 raise ValueError(f"a nominal column must hold whole numbers from 0 to {count - 1}")
         rows = None if context.rows is None else np.asarray(context.rows)

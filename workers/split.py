@@ -58,7 +58,10 @@ class Split:
 
     def pool_of(self, context: Context) -> Pool:
         """A context as descriptors see it."""
-        return self._pool(self.encoder.standardised(context.X), context.y, context.rows)
+        X, levels = context.X, np.array(self.dataset.levels)
+        if context.rows is None:  # Made-up rows may lie between the codes.
+            X = np.where(levels > 0, np.clip(X.round(), 0, levels - 1), X)
+        return self._pool(self.encoder.standardised(X), context.y, context.rows)
 
     def model_features(self, X: Floats) -> Floats:
         return self.encoder.imputed(X) if self.preprocessing == "onehot" else X

@@ -1,11 +1,14 @@
 """The ways to hold out one part of a dataset for testing. `folds` has those that make several."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from tabsweep.schemas.errors import Skip
+from tabsweep.schemas.result import Floats, Integers
 from tabsweep.schemas.splitter import Divisible, Sides, Splitter
 from tabsweep.workers.seeding import reseeded
 
@@ -17,7 +20,7 @@ class Holdout(Splitter):
     test_size: float
 
     @property
-    def identity(self) -> float:
+    def identity(self) -> Any:
         return self.test_size
 
     def training_size(self, dataset: Divisible) -> int | None:
@@ -78,13 +81,79 @@ class TestFile(Holdout):
         return _sides(np.asarray(dataset.split_keys) > 0, "test")
 
 
+@dataclass(frozen=True)
+class _Part:
+    """Some rows of a dataset."""
+
+    whole: Divisible
+    rows: Integers
+
+    @property
+    def is_regression(self) -> bool:
+        return self.whole.is_regression
+
+    @property
+    def strata(self) -> Integers:
+        return self.whole.strata[self.rows]
+
+    @property
+    def first_copies(self) -> Integers:
+        return self.whole.first_copies[self.rows]
+
+    @property
+    def split_keys(self) -> Floats | None:
+        return None if self.whole.split_keys is None else self.whole.split_keys[self.rows]
+
+
+class CopiesTogether(Holdout):
+    """The stratified split of the distinct rows. Each copy follows its first."""
+
+    @property
+    def identity(self) -> Any:
+        return "copies together", self.test_size
+
+    def rows(self, dataset: Divisible, index: int) -> Sides:
+        _, firsts, of_row = np.unique(dataset.first_copies, return_index=True, return_inverse=True)
+        distinct, splitter = _Part(dataset, firsts), Stratified(self.test_size)
+        splitter.training_size(distinct)
+        return _sides(np.isin(of_row, splitter.rows(distinct, index).test), "copies")
+
+
+@dataclass(frozen=True)
+class Nested(Splitter):
+    """Splits the training rows of another splitter's first split."""
+
+    outer: Splitter
+    inner: Splitter
+
+    @property
+    def indices(self) -> Sequence[int] | None:
+        return self.inner.indices
+
+    @property
+    def identity(self) -> Any:
+        return "nested", self.outer.identity, self.inner.identity
+
+    def _rest(self, dataset: Divisible) -> _Part:
+        return _Part(dataset, np.sort(self.outer.rows(dataset, 0).train))
+
+    def rows(self, dataset: Divisible, index: int) -> Sides:
+        rest = self._rest(dataset)
+        return Sides(*(rest.rows[side] for side in self.inner.rows(rest, index)))
+
+    def training_size(self, dataset: Divisible) -> int | None:
+        self.outer.training_size(dataset)
+        return self.inner.training_size(self._rest(dataset))
+
+
 def _sides(is_test: np.ndarray, split_by: str) -> Sides:
     if is_test.all() or not is_test.any():
         raise Skip(f"the split by {split_by} leaves one side without rows")
     return Sides(np.flatnonzero(~is_test), np.flatnonzero(is_test))
 
 
-def splitter_for(split_by: str | None, test_size: float) -> Splitter:
+def splitter_for(split_by: str | None, test_size: float, copies_together: bool = False) -> Splitter:
     """`split_by` is the option of the dataset that replaces the random split, if it has one."""
-    kinds = {None: Stratified, "group": WholeGroups, "time": LatestRows, "test": TestFile}
+    random = CopiesTogether if copies_together else Stratified
+    kinds = {None: random, "group": WholeGroups, "time": LatestRows, "test": TestFile}
     return kinds[split_by](test_size)  # type: ignore[abstract]

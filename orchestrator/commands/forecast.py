@@ -61,6 +61,7 @@ def _work(plan: Plan, cell: Cell) -> np.ndarray:
     k = cell.k or train
     seen = k + (rows - train if cell.queries == "test" else k if cell.queries == "context" else 0)
     passes = HELD_OUT_FOLDS if cell.queries == "held-out" else 1
+    passes *= cell.selector.contexts if cell.selects else 1
     model_terms = passes * np.array([1, features, seen, seen * features, seen * k])
     if _consults_model(cell):
         return np.r_[model_terms, 0, seen * (features + 20)]

@@ -50,6 +50,9 @@ class Source:
     """How its columns were read, with which other rows can be read in the same way."""
     task_id: str | None = None
     """Of the OpenML task that it came from."""
+    first_row: RawTable | None = None
+    """Without the target, as the file gave it."""
+    target: str | None = None
 
 
 class Found(NamedTuple):
@@ -185,7 +188,9 @@ class Catalog:
         )
         for note in notes:
             self.say(f"{name}: {note}.")
-        return Source(spec, name, data, positive_class(data, spec.positive), coding=coding)
+        target, positive = table.find(target), positive_class(data, spec.positive)
+        first_row = table.without(target).take(data.row_ids[:1])
+        return Source(spec, name, data, positive, coding=coding, first_row=first_row, target=target)
 
     def _test_table(self, path: str, spec: DatasetSpec, target: str) -> RawTable:
         try:

@@ -82,7 +82,9 @@ class ColumnCoding:
             return self._level_codes(column)
         values = self._from_text(column) if is_text(column) else self._from_typed(column)
         values = self.missing.among_values(values, self.decimal)
-        is_percent = is_text(column) and numbers.percentages(trimmed(column))
+        is_percent = (
+            self.kind is Kind.NUMBERS and is_text(column) and numbers.percentages(trimmed(column))
+        )
         numbers.Sizes.of(values, is_percent).check_against(self.sizes)
         return values
 
@@ -137,6 +139,9 @@ class ColumnCoding:
         return as_floats(dates.days(column) if kind is Kind.DATES else column)
 
     def _from_text(self, column: Column) -> Floats:
+        # The patterns below take a millisecond to compile, which shows when one row is served.
+        if self.kind is Kind.DATES and not self.missing.listed and (iso := dates.as_iso(column)):
+            return as_floats(dates.days(iso))
         text = without(trimmed(column), ("", *USUAL, *AMONG_NUMBERS, *(self.missing.listed or ())))
         if text.null_count == len(text):
             return np.full(len(text), np.nan)

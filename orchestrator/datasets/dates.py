@@ -50,7 +50,7 @@ def days(moments: Column) -> Column:
     return pc.divide(pc.cast(microseconds, pa.float64(), safe=False), MICROSECONDS_A_DAY)
 
 
-def _as_iso(text: Column) -> Column | None:
+def as_iso(text: Column) -> Column | None:
     """Arrow reads plain ISO dates many times faster than pandas reads any date."""
     try:
         # A failure is slow on many values, so a few are tried first.
@@ -69,7 +69,7 @@ def _day_and_month(text: Column) -> pd.DataFrame:
 
 def day_order(text: Column, expected: bool | None) -> bool | None:
     """Whether the day comes before the month. None if no date depends on that."""
-    if _as_iso(text) is not None:
+    if as_iso(text) is not None:
         return expected
     dates = _day_and_month(text)
     day_leads, month_leads = dates["first"] > 12, dates["second"] > 12
@@ -102,7 +102,7 @@ def day_order(text: Column, expected: bool | None) -> bool | None:
 
 
 def parse_dates(text: Column, day_first: bool | None) -> Column:
-    if (moments := _as_iso(text)) is not None:
+    if (moments := as_iso(text)) is not None:
         return days(moments)
     dates = _day_and_month(text)
     year_last = dates["first"].notna()

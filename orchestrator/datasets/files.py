@@ -6,6 +6,7 @@ from pathlib import Path
 from tabsweep.orchestrator.datasets import archives, columnar
 from tabsweep.orchestrator.datasets.arff_files import read_arff
 from tabsweep.orchestrator.datasets.delimited import read_delimited
+from tabsweep.orchestrator.datasets.json_files import JSON, read_json
 from tabsweep.orchestrator.datasets.raw_table import RawTable
 from tabsweep.orchestrator.datasets.workbooks import read_workbook
 from tabsweep.schemas.dataset import DatasetSpec
@@ -17,6 +18,7 @@ READERS: dict[str, Reader] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), read_workbook),
     **dict.fromkeys(columnar.PARQUET, lambda path, spec, known: columnar.read_parquet(path)),
     **dict.fromkeys(columnar.FEATHER, lambda path, spec, known: columnar.read_feather(path)),
+    **dict.fromkeys(JSON, lambda path, spec, known: read_json(path)),
     ".arff": lambda path, spec, known: read_arff(path, spec.encoding),
 }
 MAX_LAYERS_OF_PACKING = 3

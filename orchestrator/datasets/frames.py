@@ -20,6 +20,11 @@ def is_frame(value: object) -> bool:
     return isinstance(value, pd.DataFrame | pa.Table | pa.RecordBatch) or _is_polars(value)
 
 
+def is_records(value: object) -> bool:
+    """Whether it is rows as JSON gives them: a list with a mapping for each."""
+    return isinstance(value, list) and bool(value) and all(isinstance(row, dict) for row in value)
+
+
 def _is_polars(value: object) -> bool:
     return any(
         (kind.__module__.partition(".")[0], kind.__name__) == ("polars", "DataFrame")
@@ -31,6 +36,8 @@ def raw_table(data: Any) -> RawTable:
     """An array or a list of rows keeps every column, and names them 1, 2 and so on."""
     if isinstance(data, pd.DataFrame):
         return _from_pandas(data)
+    if is_records(data):
+        return _from_records(data)
     if is_frame(data):
         return from_arrow(data.to_arrow() if _is_polars(data) else pa.table(data))
     # As objects, so that one column of words does not turn the numbers into text.
@@ -95,6 +102,22 @@ def _ordinary(column: Column) -> Column:
     return column.cast(pa.float32()) if kind == pa.float16() else column
 
 
+def _from_records(rows: list[dict[Any, Any]]) -> RawTable:
+    """A key that a row lacks is a missing value."""
+    keys, columns = list(dict.fromkeys(key for row in rows for key in row)), []
+    for key in keys:
+        values = [row.get(key) for row in rows]
+        kinds = set(map(type, values)) - {type(None)}
+        with in_column(str(key)):
+            is_plain = kinds in ({str}, {float}, {bool}, set()) or (
+                kinds == {int} and all(abs(value or 0) < 2**63 for value in values)
+            )
+            columns.append(
+                _in_arrow(values) if is_plain else _from_objects(pd.Series(values, dtype=object))
+            )
+    return RawTable.of(list(map(str, keys)), columns)
+
+
 def _from_pandas(frame: pd.DataFrame) -> RawTable:
     named = [(str(name), series) for name, series in frame.items()]
     taken = {name for name, _ in named}
@@ -155,6 +178,6 @@ def _written(series: pd.Series) -> Column:
     return pa.chunked_array([words], pa.string())
 
 
-def _in_arrow(values: pd.Series | np.ndarray) -> Column:
+def _in_arrow(values: pd.Series | np.ndarray | list[Any]) -> Column:
     array = pa.array(values, from_pandas=True)
     return _ordinary(array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array]))

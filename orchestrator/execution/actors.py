@@ -38,6 +38,23 @@ class Member:
     models: set[str] = field(default_factory=set)
 
 
+@dataclass
+class Spares:
+    """The actors of the last pool, with their models loaded, for the next to take over."""
+
+    members: list[Member] = field(default_factory=list)
+    kind: object = None
+
+    def take(self, kind: object) -> list[Member]:
+        """Those of another kind are ended, since they hold what new ones need."""
+        members, self.members = self.members, []
+        if kind != self.kind:
+            while members:
+                ray.kill(members.pop().handle)
+        self.kind = kind
+        return members
+
+
 class ActorPool:
     def __init__(
         self,
@@ -46,11 +63,13 @@ class ActorPool:
         setup: Setup,
         objects: dict[str, Any],
         say: Callable[[str], None],
+        spares: Spares | None = None,
     ) -> None:
         self.backlog, self.shape, self.setup, self.objects = Backlog(work), shape, setup, objects
         self.resources, self.say = work.plan.job.resources, say
         self.actor_bytes = sizing.actor_bytes(work)
-        self.members: list[Member] = []
+        self.spares = spares
+        self.members = spares.take((shape, setup, set(objects))) if spares else []
         self.refused: dict[str, str] = {}
         self._class, self._versions = ray.remote(Actor), process.versions(setup.libraries)
         self._next_resize, self._last_alive = 0.0, time.monotonic()
@@ -69,6 +88,8 @@ class ActorPool:
                 if member.batch:
                     self.backlog.put_back(member.batch)
             yield from self.backlog.give_up(self.say)
+            if self.spares and not any(member.batch for member in self.members):
+                self.spares.members, self.members = self.members, []
         finally:
             for member in list(self.members):
                 self._remove(member)
@@ -97,7 +118,8 @@ class ActorPool:
         # Actors that cannot be placed yet are what makes the autoscaler add nodes.
         worthwhile = min(int(self.backlog.seconds_left() / WORTH_AN_ACTOR_S), 2 * started)
         wanted = max(room, 1, worthwhile)
-        wanted = min(wanted, self.resources.max_actors, self.backlog.remaining)
+        useful = max(self.backlog.remaining, len(self.members) if self.spares else 0)
+        wanted = min(wanted, self.resources.max_actors, useful)
         # An autoscaler may not know its nodes' memory, and then adds none for an actor that asks
         # for some. So those that wait for a node ask only if memory is what limits the pool.
         waiting_shape = self.shape if capacity.room(self.shape, self.refused) == room else shape

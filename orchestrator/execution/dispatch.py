@@ -9,7 +9,7 @@ import numpy as np
 import ray
 
 from tabsweep.orchestrator.execution import capacity
-from tabsweep.orchestrator.execution.actors import ActorPool
+from tabsweep.orchestrator.execution.actors import ActorPool, Spares
 from tabsweep.orchestrator.execution.executor import Ended, Work
 from tabsweep.orchestrator.execution.gpu_sharing import share_of_gpu
 from tabsweep.orchestrator.execution.session import Session
@@ -20,7 +20,7 @@ from tabsweep.workers.gpu_memory import OUT_OF_MEMORY
 
 
 def run_on_ray(
-    work: Work, session: Session, say: Callable[[str], None]
+    work: Work, session: Session, say: Callable[[str], None], spares: Spares | None = None
 ) -> Generator[Ended, None, None]:
     job = work.plan.job
     cpu = {"CPU": float(job.resources.cpus_per_actor)}
@@ -62,7 +62,7 @@ def run_on_ray(
             environment=session.environment,
             gpu_share=shape.get("GPU", 0),
         )
-        return ActorPool(part, shape, setup, objects, say).run()
+        return ActorPool(part, shape, setup, objects, say, spares).run()
 
     for shape, device, numbers in pools:
         part = _part_of(work, numbers)

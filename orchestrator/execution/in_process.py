@@ -14,10 +14,14 @@ class InProcessExecutor(ExitStack):
     def __init__(self, observer: Observer) -> None:
         super().__init__()
         self.observer = observer
+        self._runner: Runner | None = None
 
     def run(self, work: Work) -> Generator[Ended, None, None]:
         job = work.plan.job
         runner = Runner(work.plan.data.__getitem__, job.resources.device, job.timeout_s)
+        if self._runner and self._runner.device == runner.device:
+            runner.take_models_of(self._runner)
+        self._runner = runner
         backlog, threads = Backlog(work), job.resources.cpus_per_actor
         while not backlog.common_cause and (batch := backlog.take(actors=1)):
             # Loading imports libraries, and only those that are imported can be held to `threads`.

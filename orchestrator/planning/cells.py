@@ -97,10 +97,11 @@ def cells_of(
 
 def _check_runnable(planned: PlannedCell, data: Dataset, n_train: int | None) -> None:
     cell = planned.cell
-    adjustments = () if planned.runnable_scorings else (planned.scorings[0].adjustment,)
-    for part in (*cell.components, *adjustments):
+    for part in cell.components:
         if reason := part.mismatch(planned.target):
             raise Skip(reason)
+    if not planned.runnable_scorings:
+        raise Skip(cell.reason_to_skip(planned.scorings[0].adjustment))
     if data.is_regression and cell.beta is not None:
         raise Skip("β shifts the mix of classes, and this target is a number")
     check_size(cell.k, n_train or len(data.y))

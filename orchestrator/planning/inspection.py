@@ -20,6 +20,8 @@ from tabsweep.workers.failures import cause
 from tabsweep.workers.models.weights.finding import local_file, plain_weights
 from tabsweep.workers.parameters import checked_parameters
 
+MAX_CONTEXTS = 256
+
 
 def inspected(located: Component, search: WeightsSearch | None, counting: bool) -> Component:
     """`located` has the job's own parameters, and the digest of the code alone.
@@ -28,6 +30,7 @@ def inspected(located: Component, search: WeightsSearch | None, counting: bool) 
     """
     entry = _loaded(located)
     traits = entry.traits
+    located = _with_contexts(located, entry)
     values = checked_parameters(located.name, entry.parameters, located.parameters)
     try:
         weights = _weights(entry, values, search) if search else None
@@ -44,9 +47,10 @@ def inspected(located: Component, search: WeightsSearch | None, counting: bool) 
     libraries = [_version_of(name, located, traits.extra, counting) for name in traits.libraries]
     identity = located.digest, traits.version, libraries, identifying, weights and weights.sha256
     target = search.target if search else "classes"
+    unusual = [value for value in (target, located.contexts) if value not in ("classes", 1)]
     return replace(
         located,
-        digest=digest(*identity, *([] if target == "classes" else [target])),
+        digest=digest(*identity, *unusual),
         target=target,
         parameters=located.parameters if located.is_plugin else values,
         needs=entry.needs,
@@ -56,6 +60,20 @@ def inspected(located: Component, search: WeightsSearch | None, counting: bool) 
         limits=traits.limits & weights.limits if weights else traits.limits,
         measure=_measure(located, entry),
     )
+
+
+def _with_contexts(located: Component, entry: registry.Entry) -> Component:
+    """`contexts` is tabsweep's own key, unless the method has a parameter of that name."""
+    parameters = dict(located.parameters)
+    if located.kind != "method" or any(one.name == "contexts" for one in entry.parameters):
+        return located
+    count = parameters.pop("contexts", 1)
+    if type(count) is not int or not 1 <= count <= MAX_CONTEXTS:
+        raise InputError(
+            f"{located.name}: contexts must be a whole number from 1 to {MAX_CONTEXTS}.",
+            ("contexts",),
+        )
+    return replace(located, parameters=parameters, contexts=count)
 
 
 def _loaded(located: Component) -> registry.Entry:

@@ -33,8 +33,7 @@ class PlannedCell:
 
     @property
     def runnable_scorings(self) -> tuple[Scoring, ...]:
-        """The others' adjustments are for another kind of target, and are skipped."""
-        return tuple(one for one in self.scorings if self.target in one.adjustment.targets)
+        return tuple(one for one in self.scorings if not self.cell.reason_to_skip(one.adjustment))
 
     @property
     def needs_held_out(self) -> bool:

@@ -10,7 +10,7 @@ from tabsweep.schemas.seeds import AdaptiveSeeds, CrossedSeeds
 from tabsweep.schemas.splitter import Splitter
 from tabsweep.workers.data import Dataset
 from tabsweep.workers.folds import CrossValidation, Official, Rolling
-from tabsweep.workers.splitters import splitter_for
+from tabsweep.workers.splitters import Nested, splitter_for
 
 
 def splits_for_each_seed(split: SplitSpec) -> int:
@@ -71,4 +71,8 @@ def splitter_of(split: SplitSpec, data: Dataset | None) -> Splitter:
         if data and data.split_keys is not None:
             _check_repeats_differ(splitter, data)
         return splitter
-    return splitter_for(data.split_by if data else None, split.test_size)
+    split_by, together = data.split_by if data else None, split.copies_together
+    if split.set_aside:
+        inner = splitter_for(None if split_by == "test" else split_by, split.test_size, together)
+        return Nested(splitter_for(split_by, split.set_aside, together), inner)
+    return splitter_for(split_by, split.test_size, together)

@@ -57,7 +57,7 @@ def _cell_records(plan: Plan, plan_id: int) -> Iterator[PlanCell]:
         parameters = json.dumps(cell.model.parameters, sort_keys=True, default=repr)
         for scoring in planned.scorings:
             parts = cell.components + scoring.components
-            mismatch = scoring.adjustment.mismatch(planned.target)
+            mismatch = cell.reason_to_skip(scoring.adjustment)
             yield PlanCell(
                 plan_id=plan_id,
                 cell=number,

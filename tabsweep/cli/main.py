@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from tabsweep.cli import doctor, jobs
+from tabsweep.cli import doctor, jobs, recommending
 from tabsweep.cli.options import (
     DataDir,
     Db,
@@ -39,6 +39,8 @@ app = typer.Typer(
 )
 
 app.add_typer(jobs.app, name="jobs")
+app.command()(recommending.recommend)
+app.command()(recommending.predict)
 app.command()(doctor.doctor)
 MAX_TABLE_ROWS = 1_000
 GC_THRESHOLD = 100_000
@@ -238,44 +240,6 @@ def merge(
             f"{count:,} results of {job!r} are pending: scoring the probabilities that were kept "
             "needs its data or plugins. Run the job with this database; that needs no model."
         )
-
-
-@app.command()
-def recommend(
-    file: Annotated[str, Argument(metavar="FILE", help="A table, or openml:ID, or builtin:NAME.")],
-    target: Annotated[str | None, Option(metavar="COLUMN", help="The column of classes.")] = None,
-    model: Annotated[str, Option(help="A name, or a mapping as in a job file.")] = "mini",
-    tolerance: Annotated[float, Option(min=0, help="The AUC that may be lost.")] = 0.01,
-    max_cv: Annotated[float, Option(min=0, help="The largest CV of AUC.")] = 0.02,
-    splits: Annotated[int, Option(help="How many train/test splits to judge from.")] = 10,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="How to read the table, as in decimal=','."),
-    ] = None,
-    write_job: Annotated[
-        Path | None, Option(metavar="FILE", help="Save the job that was run.")
-    ] = None,
-    db: Annotated[Path | None, Option(metavar="FILE", help="Keep the results here.")] = None,
-    data_dir: DataDir = None,
-    in_process: InProcess = False,
-    as_json: Json = False,
-) -> None:
-    """Find the smallest stable context size for a table, and the selector to use."""
-    from tabsweep.cli.starter import write_new
-    from tabsweep.cli.summaries import show_recommendation
-    from tabsweep.orchestrator.commands.recommend import Question, recommend
-
-    if write_job:
-        write_new(write_job, None)
-    question = Question.from_words(file, target, model, settings or (), tolerance, max_cv, splits)
-    answer = recommend(question, db, run_options(data_dir, in_process=in_process))
-    job = answer.pop("job")
-    if write_job:
-        write_new(write_job, job)
-    if as_json:
-        print_json(answer)
-    else:
-        show_recommendation(answer, tolerance, max_cv)
 
 
 @app.command()

@@ -129,49 +129,5 @@ def show_preview(preview: dict[str, Any]) -> None:
         )
 
 
-def show_recommendation(answer: dict[str, Any], tolerance: float, max_cv: float) -> None:
-    splits, full = answer["sizes"][0]["n"], answer["sizes"][-1]
-    show_line(
-        f"{answer['model']} on {answer['device']}: {answer['weights'] or 'fitted on each context'}"
-    )
-    show_table(
-        ["k", "AUC", "CV", "loss against full", "its upper bound", "qualifies"],
-        [
-            [row["k"] or "full", f"{row['auc']:.3f}", f"{row['cv']:.1%}"]
-            + ([f"{row['loss']:+.3f}", f"{row['loss_high']:+.3f}"] if row["k"] else [None, None])
-            + ["yes" if row["qualifies"] else "no" if row["k"] else None]
-            for row in answer["sizes"]
-        ],
-        f"Random contexts, over {splits} splits (full is {answer['training_rows']:,} rows)",
-    )
-    show_table(
-        ["selector", "gain in AUC", "95% interval", "p (Holm)"],
-        [
-            [
-                row["method"],
-                f"{row['gain']:+.3f}",
-                f"{row['ci_low']:+.3f} to {row['ci_high']:+.3f}",
-                row["p_adj"] and round(row["p_adj"], 3),
-            ]
-            for row in answer["selectors"]
-        ],
-        f"Selectors against random, at k={answer['selectors'][0]['k']}",
-    )
-    demand = f"within {tolerance:g} of the full context's AUC, with a CV under {max_cv:.1%}"
-    if answer["k"]:
-        show_line(f"\nUse k={answer['k']}: the smallest size tried that is {demand}.")
-    else:
-        show_line(f"\nNo k qualifies: no size tried is surely {demand}. Use the full context.")
-        if full["cv"] >= max_cv:
-            show_line(
-                f"Even that has a CV of {full['cv']:.1%}, since the test rows differ by split."
-            )
-    lead = "Select" if answer["k"] else "If you must use fewer rows, select"
-    if answer["beats_random"]:
-        show_line(f"{lead} with {answer['selector']}: it beats random by more than noise.")
-    else:
-        show_line(f"{lead} at random: no selector beats it by more than noise.")
-
-
 def show_line(text: str) -> None:
     print(printable(text))

@@ -1,9 +1,9 @@
 """What a model is asked, and what it must answer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from tabsweep.schemas.measures import TargetKind
 from tabsweep.schemas.result import Floats, Integers, Predicted, Targets
@@ -63,3 +63,38 @@ class Model(ABC):
 
     def predict_many(self, prepared: Sequence[Any]) -> Sequence[Answer]:
         return [self.predict(request) for request in prepared]
+
+    def hold(self, request: Request) -> Callable[[Floats], Answer]:
+        """Answers other queries from this context. A model may work on the context just once."""
+
+        def answer(queries: Floats) -> Answer:
+            own = replace(request, X=request.X.copy(), y=request.y.copy(), queries=queries)
+            return self.predict_many([self.prepare(own)])[0]
+
+        return answer
+
+
+class Gradient(NamedTuple):
+    """Of a loss, with respect to a context."""
+
+    features: Floats
+    targets: Floats | None
+    """For a number."""
+
+
+Gradients = Callable[[Floats, Targets, slice, int], Gradient | None]
+"""From how far the context has moved, its targets now, which of the queries to predict, and a
+count that picks the ensemble member. None if the model can make nothing of the context."""
+
+
+class Differentiable(Model):
+    """A model through which `distil` can move a context."""
+
+    @abstractmethod
+    def gradients(
+        self, request: Request, coordinates: Floats, truth: Targets, weights: Floats
+    ) -> Gradients:
+        """For contexts near the request's, of the weighted loss of its queries against `truth`.
+
+        Moves and gradients are in `coordinates`, which has the context's rows and the queries'.
+        """

@@ -29,11 +29,14 @@ class EstimatorModel(Model):
         self.make, self.space, self.trials, self.device = make, space, trials, device
 
     def predict(self, request: Request) -> Floats:
+        return self.hold(request)(request.queries)
+
+    def hold(self, request: Request) -> Callable[[Floats], Floats]:
         settings = self._search(request) if self.trials else {}
         request.resolved.update(settings)
-        return self._fit_and_predict(request, settings)
+        return self._fitted(request, settings)
 
-    def _fit_and_predict(self, request: Request, settings: dict[str, Any]) -> Floats:
+    def _fitted(self, request: Request, settings: dict[str, Any]) -> Callable[[Floats], Floats]:
         estimator = self.make(request)
         if hasattr(estimator, "get_params"):
             unseeded = {
@@ -43,23 +46,19 @@ class EstimatorModel(Model):
             }
             estimator.set_params(**unseeded, **settings)
         encoder = Encoder(request.X, request.levels)
-        X, queries = encoder.fitted_rows, encoder.standardised(request.queries)
-        if _needs_positive_input(estimator):
-            X, queries = X - X.min(axis=0), np.maximum(0, queries - X.min(axis=0))
-        if request.target == "number":
-            y = request.y
-            centre, scale = (y.mean(), y.std() or 1) if self.scales_target else (0, 1)
-            estimator.fit(X, (y - centre) / scale)
-            return centre + scale * np.asarray(estimator.predict(queries), dtype=np.float64)
-        estimator.fit(X, request.y)
-        if hasattr(estimator, "predict_proba"):
-            return estimator.predict_proba(queries)
-        if not hasattr(estimator, "decision_function"):
-            return np.eye(request.y.max() + 1)[estimator.predict(queries)]
-        from scipy.special import softmax
+        X, y, is_number = encoder.fitted_rows, request.y, request.target == "number"
+        lowest = X.min(axis=0) if _needs_positive_input(estimator) else None
+        centre, scale = (y.mean(), y.std() or 1) if is_number and self.scales_target else (0, 1)
+        estimator.fit(X if lowest is None else X - lowest, (y - centre) / scale if is_number else y)
 
-        scores = estimator.decision_function(queries)
-        return softmax(np.c_[np.zeros(len(scores)), scores] if scores.ndim == 1 else scores, axis=1)
+        def answer(queries: Floats) -> Floats:
+            queries = encoder.standardised(queries)
+            queries = queries if lowest is None else np.maximum(0, queries - lowest)
+            if is_number:
+                return centre + scale * np.asarray(estimator.predict(queries), dtype=np.float64)
+            return _probabilities(estimator, queries, y.max() + 1)
+
+        return answer
 
     def _search(self, request: Request) -> dict[str, Any]:
         """The settings, defaults included, with the least loss on a part of the context."""
@@ -77,13 +76,24 @@ class EstimatorModel(Model):
         )
 
         def loss(settings: dict[str, Any]) -> float:
-            answer, y = self._fit_and_predict(inner, settings), request.y[held]
+            answer, y = self._fitted(inner, settings)(inner.queries), request.y[held]
             if request.target == "number":
                 return np.mean((answer - y) ** 2)
             return -np.log(np.maximum(answer[np.arange(len(y)), y], 1e-15)).mean()
 
         space = self.space(inner)
         return min([{}, *ParameterSampler(space, self.trials, random_state=request.seed)], key=loss)
+
+
+def _probabilities(estimator: Any, queries: Floats, n_classes: int) -> Floats:
+    if hasattr(estimator, "predict_proba"):
+        return estimator.predict_proba(queries)
+    if not hasattr(estimator, "decision_function"):
+        return np.eye(n_classes)[estimator.predict(queries)]
+    from scipy.special import softmax
+
+    scores = estimator.decision_function(queries)
+    return softmax(np.c_[np.zeros(len(scores)), scores] if scores.ndim == 1 else scores, axis=1)
 
 
 def _needs_positive_input(estimator: Any) -> bool:

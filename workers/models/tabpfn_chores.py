@@ -16,7 +16,8 @@ from tabsweep.workers import process
 @contextmanager
 def replaced(owner: object, **attributes: Any) -> Iterator[None]:
     """On one object or module, for the length of the block."""
-    own, before = vars(owner), dict(vars(owner))
+    own = vars(owner)
+    before = {name: own[name] for name in attributes if name in own}
     own.update(attributes)
     try:
         yield
@@ -41,21 +42,23 @@ class _SameThread(Executor):
 
 
 @cache
-def _module_shortcuts() -> list[tuple[object, dict[str, Any]]]:
+def _module_shortcuts(is_dedicated: bool) -> list[tuple[object, dict[str, Any]]]:
+    """Other threads see them too, so in a user's process they must change no answer at all."""
     from sklearn.utils import validation
     from tabpfn.preprocessing import pipeline_interface
     from tabpfn.preprocessing.torch import ops
 
-    is_frame = validation._nw_into_df_or_series
-    return [
-        (
-            validation,
-            {"_nw_into_df_or_series": lambda X: type(X) is not np.ndarray and is_frame(X)},
-        ),
+    def unless_an_array(name: str, otherwise: Any) -> dict[str, Any]:
+        stock = getattr(validation, name, None)  # Older releases lack one, and never call it.
+        return {name: lambda X: otherwise if type(X) is np.ndarray else stock and stock(X)}
+
+    of_frames = unless_an_array("_nw_into_df_or_series", False)
+    exact: list[tuple[object, dict[str, Any]]] = [
+        (validation, of_frames | unless_an_array("_get_feature_names", None)),
         (pipeline_interface, {"ThreadPoolExecutor": _SameThread}),
-        # One operator, not twenty. It only bounds outliers, after rows have been fingerprinted.
-        (ops, {"_pairwise_sum": lambda x: x.sum(dim=0)}),
     ]
+    # One operator, not twenty. It only bounds outliers, after rows have been fingerprinted.
+    return [*exact, (ops, {"_pairwise_sum": lambda x: x.sum(dim=0)})] if is_dedicated else exact
 
 
 @contextmanager
@@ -64,7 +67,6 @@ def chores_skipped(network: nn.Module) -> Iterator[None]:
         stack.enter_context(sklearn.config_context(skip_parameter_validation=True))
         # It is on its device and in its precision already, but each fit would visit every weight.
         stack.enter_context(replaced(network, _apply=lambda *_, **__: network))
-        # Whole modules are changed only where no other thread can be using them.
-        for module, shortcuts in _module_shortcuts() if process.is_dedicated() else ():
+        for module, shortcuts in _module_shortcuts(process.is_dedicated()):
             stack.enter_context(replaced(module, **shortcuts))
         yield

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+from warnings import catch_warnings, filterwarnings
 
 import numpy as np
 import torch
@@ -15,13 +16,15 @@ from tabpfn.architectures.interface import EstimatorBatchBudget
 from tabpfn.base import ModelSpecs
 
 from tabsweep.schemas.measures import TargetKind
-from tabsweep.schemas.result import QUANTILES, Floats, Integers
+from tabsweep.schemas.result import QUANTILES, Floats, Integers, Targets
 from tabsweep.workers.failures import cause
 from tabsweep.workers.gpu_memory import BYTES_PER_CELL
 from tabsweep.workers.models import gpu
-from tabsweep.workers.models.base import Answer, Model, Request, as_answer
+from tabsweep.workers.models.base import Answer, Differentiable, Gradients, Request, as_answer
 from tabsweep.workers.models.baselines import Prior
 from tabsweep.workers.models.tabpfn_chores import chores_skipped
+from tabsweep.workers.models.tabpfn_gradient import ContextGradients
+from tabsweep.workers.models.tabpfn_held import HeldContext
 from tabsweep.workers.models.tabpfn_passes import CannotPause, Paused, run_together
 from tabsweep.workers.models.weights.tabpfn import load_network
 
@@ -33,6 +36,8 @@ MIN_STACK = 4
 # On a CPU, members share a pass until its activations have this many numbers.
 NUMBERS_IN_PASS = 2**23
 LOGITS_IN_CELL = 256
+# By default the package would round the cache to eight bits, and so answer unlike a sweep.
+WITH_CACHE = {"fit_mode": "fit_with_cache", "kv_cache_precision": "auto"}
 HAS_ONEDNN = (
     torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
 )
@@ -48,7 +53,7 @@ class Prepared(NamedTuple):
     """None if it is to be answered by itself."""
 
 
-class ResidentTabPFN(Model):
+class ResidentTabPFN(Differentiable):
     gives_quantiles = True
 
     def __init__(
@@ -137,15 +142,52 @@ class ResidentTabPFN(Model):
         if not (self.stacks and is_small and _has_a_varying_column(request.X)):
             return Prepared(request, copies, None)
         try:
-            with self._chores_skipped(self.specs.model):
-                estimator = self._fitted(self.specs, request, self._members_that_fit(request))
-                predict = partial(_outputs, estimator, request.queries)
-                paused = Paused(estimator, predict, self.specs.model, self._n_logits)
+            paused = self._paused(request)
         except Exception as error:
             if not (isinstance(error, CannotPause) or gpu.is_out_of_memory(error)):
                 raise
             paused = None
         return Prepared(request, copies, paused)
+
+    def _paused(self, request: Request) -> Paused:
+        with self._chores_skipped(self.specs.model):
+            estimator = self._fitted(self.specs, request, self._members_that_fit(request))
+            predict = partial(_outputs, estimator, request.queries)
+            return Paused(estimator, predict, self.specs.model, self._n_logits)
+
+    def gradients(
+        self, request: Request, coordinates: Floats, truth: Targets, weights: Floats
+    ) -> Gradients:
+        if not _has_a_varying_column(request.X):
+            return lambda *_: None
+        paused = self._paused(request)
+        return ContextGradients(self.specs.model, paused, request, coordinates, truth, weights)
+
+    def hold(self, request: Request) -> Callable[[Floats], Answer]:
+        afresh, network = super().hold(request), self.specs.model
+        if not _has_a_varying_column(request.X):
+            return afresh
+        try:
+            with self._chores_skipped(network), self._faster_layers(network), catch_warnings():
+                filterwarnings("ignore", "Running on CPU with more than")
+                estimator = self._fitted(
+                    self.specs, request, self._members_that_fit(request), **WITH_CACHE
+                )
+                held = HeldContext(estimator, _outputs, network, self._n_logits)
+                held.check_shortcuts(request.X, self.precision)
+        except Exception as error:
+            if not gpu.is_out_of_memory(error):
+                raise
+            return afresh
+        rows_in_pass = max(1, self.cells_in_pass() // (self._members * self._row_cells(request)))
+
+        def answer(queries: Floats) -> Answer:
+            distinct, copies = _without_repeated_queries(replace(request, queries=queries))
+            chunks = np.array_split(distinct.queries, -(-len(distinct.queries) // rows_in_pass))
+            with self._chores_skipped(network), self._faster_layers(network):
+                return as_answer(request, np.concatenate(list(map(held, chunks)))[copies])
+
+        return answer
 
     def is_full(self, prepared: Sequence[Prepared]) -> bool:
         if len(prepared) >= REQUESTS_AT_ONCE or not prepared[-1].paused:
@@ -155,12 +197,12 @@ class ResidentTabPFN(Model):
         return self._members * cells >= 2 * self.cells_in_pass()
 
     def _cells(self, request: Request) -> int:
-        """For one member. A number's thousands of logits take the room of further cells."""
-        return (
-            request.X.size
-            + request.queries.size
-            + len(request.queries) * (self._n_logits // LOGITS_IN_CELL)
-        )
+        """For one member."""
+        return request.X.size + len(request.queries) * self._row_cells(request)
+
+    def _row_cells(self, request: Request) -> int:
+        """Of a query. A number's thousands of logits take the room of further cells."""
+        return request.X.shape[1] + self._n_logits // LOGITS_IN_CELL
 
     def predict_many(self, prepared: Sequence[Prepared]) -> list[Answer]:
         outputs = self._outputs_of(prepared)
@@ -231,8 +273,10 @@ class ResidentTabPFN(Model):
             random_state=request.seed,
         )
 
-    def _fitted(self, specs: ModelSpecs, request: Request, members: int) -> Any:
-        estimator = self._estimator(specs, request, members).fit(request.X, request.y)
+    def _fitted(self, specs: ModelSpecs, request: Request, members: int, **mode: Any) -> Any:
+        estimator = self._estimator(specs, request, members)
+        vars(estimator).update(mode)
+        estimator.fit(request.X, request.y)
         half = "float16" if self.torch_device == "cuda" else "bfloat16"
         self.precision = half if estimator.use_autocast_ else "float32"
         request.resolved["n_estimators"] = self._members = estimator.n_estimators_

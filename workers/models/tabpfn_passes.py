@@ -6,8 +6,8 @@ hands its network, and once more, after the shared pass, with the network's outp
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +33,12 @@ class Call:
     output: Tensor
     """(queries, members, logits). The estimator holds views of it, and the pass fills it in."""
 
+    def options_of(self, member: int) -> dict[str, Any]:
+        return {
+            key: [value[member]] if isinstance(value, list) else value
+            for key, value in self.options.items()
+        }
+
     @property
     def kind(self) -> tuple[Any, ...]:
         """Calls of one kind can share a pass. Their queries may differ in number, a little."""
@@ -51,6 +57,25 @@ class _Recorded(Exception):
     pass
 
 
+@contextmanager
+def recording(network: nn.Module, n_logits: int) -> Iterator[list[Call]]:
+    """Notes the calls of the network, and answers each with an output to be filled later."""
+    calls: list[Call] = []
+
+    @functools.wraps(network.forward)  # The package reads its signature.
+    def record(x: Tensor, y: Tensor, **options: Any) -> Tensor:
+        if x is None or any(isinstance(value, Tensor) for value in options.values()):
+            raise CannotPause
+        n_queries = len(x) if options.get("x_is_test_only") else len(x) - len(y)
+        output = torch.empty((n_queries, x.shape[1], n_logits), device=x.device)
+        autocast = torch.is_autocast_enabled(x.device.type)
+        calls.append(Call(x, y.reshape(len(y), -1), options, autocast, output))
+        return output
+
+    with replaced(network, forward=record):
+        yield calls
+
+
 class Paused:
     """A prediction that has been run up to the network."""
 
@@ -58,24 +83,14 @@ class Paused:
         self, estimator: Any, predict: Callable[[], Floats], network: nn.Module, n_logits: int
     ) -> None:
         self.estimator, self.predict = estimator, predict
-        self.calls: list[Call] = []
         members_outputs = estimator.executor_.iter_outputs
-
-        @functools.wraps(network.forward)  # The package reads its signature.
-        def record(x: Tensor, y: Tensor, **options: Any) -> Tensor:
-            if x is None or any(isinstance(value, Tensor) for value in options.values()):
-                raise CannotPause
-            output = torch.empty((len(x) - len(y), x.shape[1], n_logits), device=x.device)
-            autocast = torch.is_autocast_enabled(x.device.type)
-            self.calls.append(Call(x, y.reshape(len(y), -1), options, autocast, output))
-            return output
 
         def stop(*arguments: Any, **options: Any) -> None:
             self._outputs = list(members_outputs(*arguments, **options))
             raise _Recorded
 
         with (
-            replaced(network, forward=record),
+            recording(network, n_logits) as self.calls,
             replaced(estimator.executor_, iter_outputs=stop),
             suppress(_Recorded),
         ):
@@ -99,14 +114,18 @@ def run_together(network: nn.Module, paused: Sequence[Paused], most_cells: int) 
             _run_pass(network, calls[start : start + at_once])
 
 
-def _run_pass(network: nn.Module, calls: list[Call]) -> None:
-    first, rows = calls[0], max(len(call.x) for call in calls)
-    options = {
+def joined_options(calls: Sequence[Call]) -> dict[str, Any]:
+    return {
         key: [item for call in calls for item in call.options[key]]
         if isinstance(value, list)
         else value
-        for key, value in first.options.items()
+        for key, value in calls[0].options.items()
     }
+
+
+def _run_pass(network: nn.Module, calls: list[Call]) -> None:
+    first, rows = calls[0], max(len(call.x) for call in calls)
+    options = joined_options(calls)
     with torch.inference_mode(), torch.autocast(first.x.device.type, enabled=first.autocast):
         x = torch.cat([_padded(call.x, rows) for call in calls], dim=1)
         members = [call.x.shape[1] for call in calls]

@@ -1,5 +1,12 @@
 """Selectors: which k rows of the pool become the context."""
 
-from tabsweep.workers.selectors import constructions, coverage, informed, retrieval, sampling
+from tabsweep.workers.selectors import (
+    constructions,
+    coverage,
+    distillation,
+    informed,
+    retrieval,
+    sampling,
+)
 
-__all__ = ["constructions", "coverage", "informed", "retrieval", "sampling"]
+__all__ = ["constructions", "coverage", "distillation", "informed", "retrieval", "sampling"]

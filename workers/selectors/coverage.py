@@ -8,7 +8,7 @@ import scipy
 from numpy.random import Generator, RandomState
 from pydantic import Field
 
-from tabsweep.schemas.result import Integers
+from tabsweep.schemas.result import Floats, Integers
 from tabsweep.workers.data import Pool
 from tabsweep.workers.kernels import (
     at_most,
@@ -48,21 +48,24 @@ def fps(pool: Pool, k: int, rng: Generator, seed: int) -> Integers:
     return np.array(chosen)
 
 
+def herd(X: Floats, count: int) -> list[int]:
+    """The positions of so many rows that together mimic all."""
+    width, norms = bandwidth(X), np.einsum("ij,ij->i", X, X)
+    attraction = mean_similarity(X, at_most(X, 2_000), width)
+    repulsion, chosen = np.zeros(len(X)), []
+    for held in range(count):
+        pick = int((attraction - repulsion / (held + 1)).argmax())
+        repulsion += similarity(norms - 2 * (X @ X[pick]) + norms[pick], width)
+        attraction[pick] = -np.inf
+        chosen.append(pick)
+    return chosen
+
+
 @selector("herding")
 def herding(pool: Pool, k: int, rng: Generator) -> Integers:
     """Kernel herding: each class's rows are chosen to mimic that class's distribution."""
-    chosen = []
-    for rows, quota in proportional_quotas(pool, k):
-        X = pool.X[rows]
-        width, norms = bandwidth(X), np.einsum("ij,ij->i", X, X)
-        attraction = mean_similarity(X, at_most(X, 2_000), width)
-        repulsion = np.zeros(len(X))
-        for held in range(quota):
-            pick = int((attraction - repulsion / (held + 1)).argmax())
-            repulsion += similarity(norms - 2 * (X @ X[pick]) + norms[pick], width)
-            attraction[pick] = -np.inf
-            chosen.append(rows[pick])
-    return np.array(chosen)
+    quotas = proportional_quotas(pool, k)
+    return np.concatenate([rows[herd(pool.X[rows], quota)] for rows, quota in quotas])
 
 
 @selector("facility-location")

@@ -1,10 +1,11 @@
-"""Random draws. They use numpy's legacy generator, to repeat the context paper's exact rows."""
+"""Plain draws. Two use numpy's legacy generator, to repeat the context paper's exact rows."""
 
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.random import Generator
 
+from tabsweep.schemas.errors import Skip
 from tabsweep.schemas.result import Integers
 from tabsweep.workers.data import Pool
 from tabsweep.workers.registry import selector
@@ -39,3 +40,16 @@ def balanced(pool: Pool, k: int, rng: Generator) -> Integers:
     for rows in pool.by_class:
         turn[rows] = rng.permutation(len(rows)) + rng.random()
     return np.argsort(turn)[:k]
+
+
+@selector("recent")
+def recent(pool: Pool, k: int, rng: Generator, per_class: bool = False) -> Integers:
+    """The latest rows by the dataset's `time`; with per_class, each class's, in proportion."""
+    if (times := pool.times) is None:
+        raise Skip("recent needs the time of each row; give the dataset a `time` column")
+    quotas = proportional_quotas(pool, k) if per_class else [(np.arange(len(pool)), k)]
+    # Rows of one moment may be stored in any order, such as by class, so chance settles ties.
+    shuffled = [(rng.permutation(rows), quota) for rows, quota in quotas]
+    return np.concatenate(
+        [rows[np.argsort(-times[rows], kind="stable")[:quota]] for rows, quota in shuffled]
+    )

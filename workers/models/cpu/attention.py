@@ -40,6 +40,14 @@ def suits(keys: int, key_heads: int, width: int) -> bool:
     return fast and in_vectors and keys > 0 and width % ROWS == 0
 
 
+def attend_one(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
+    """For one query, which would leave our lanes idle. Heads that share keys count as queries."""
+    batch, _, _, width = q.shape
+    sharing = q.reshape(batch, k.shape[2], -1, width)
+    keys, values = k.transpose(1, 2), v.transpose(1, 2)
+    return torch.nn.functional.scaled_dot_product_attention(sharing, keys, values).reshape(q.shape)
+
+
 def attend(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
     """Each is (batch, rows, heads, width). Neighbouring query heads may share a key head."""
     batch, rows, heads, width = q.shape

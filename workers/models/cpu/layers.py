@@ -14,6 +14,9 @@ from tabsweep.workers.models.cpu import elementwise
 NUMBERS_IN_CACHE = 2**19
 HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 WIDEST_FUSED = 128
+FEW_ROWS = 32
+# With so few multiplications, the quickest call is the one with the least set-up.
+TINY_PRODUCT = 2**18
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "none": lambda x: x,
     "gelu": nn.functional.gelu,
@@ -49,9 +52,9 @@ class Linear:
     @_once_if_repeated
     def __call__(self, x: Tensor, activation: str = "none") -> Tensor:
         dtype = product_dtype(x.dtype)
-        if x.numel() == 0:
-            return x.new_empty((*x.shape[:-1], len(self.weight)), dtype=dtype)
-        if dtype == torch.float32 and self._suits_mkl(activation):
+        if x.numel() * len(self.weight) <= TINY_PRODUCT:
+            return ACTIVATIONS[activation](nn.functional.linear(x, self.weight, self.bias))
+        if dtype == torch.float32 and self._suits_mkl(x, activation):
             return ACTIVATIONS[activation](self._by_mkl(x))
         if dtype not in self.packed:
             weight = torch.ops.mkldnn._reorder_linear_weight(self.weight.to(dtype), 1024)
@@ -61,8 +64,10 @@ class Linear:
             x.to(dtype), *self.packed[dtype], activation, [], "none"
         )
 
-    def _suits_mkl(self, activation: str) -> bool:
+    def _suits_mkl(self, x: Tensor, activation: str) -> bool:
         """Without AVX-512 it is quicker than oneDNN, unless that fuses a narrow product."""
+        if x.numel() <= FEW_ROWS * x.shape[-1] and self.weight.shape[1] > WIDEST_FUSED:
+            return False  # It would spend longer on laying out the weights than on the product.
         return not HAS_AVX512 and (activation == "none" or self.weight.shape[1] > WIDEST_FUSED)
 
     def _by_mkl(self, x: Tensor) -> Tensor:

@@ -29,11 +29,15 @@ class _AttentionBackend(threading.local):
         return (
             self.active
             and spec.dtype == layers.product_dtype(spec.dtype)
-            and attention.suits(spec.seq_len_kv, spec.num_kv_heads, spec.head_dim)
+            and (
+                spec.seq_len_q == 1
+                or attention.suits(spec.seq_len_kv, spec.num_kv_heads, spec.head_dim)
+            )
         )
 
     def run(self, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, **unused: Any) -> torch.Tensor:
-        return attention.attend(q, k.to(q.dtype), v.to(q.dtype))
+        attend = attention.attend_one if q.shape[1] == 1 else attention.attend
+        return attend(q, k.to(q.dtype), v.to(q.dtype))
 
 
 _backend = _AttentionBackend()
