@@ -85,7 +85,8 @@ def simulated_numbers(seed: int) -> pd.DataFrame:
         (datasets.make_friedman2, 100),
         (datasets.make_friedman3, 0.1),
     ][seed % 3]
-    return _roughened(*make(SIMULATED_ROWS, noise=noise * (1 + seed // 3), random_state=seed), seed)
+    X, y = make(SIMULATED_ROWS, noise=noise * (1 + seed // 3), random_state=seed)
+    return _roughened(X, y, seed)
 
 
 def _roughened(X: np.ndarray, y: np.ndarray, seed: int) -> pd.DataFrame:

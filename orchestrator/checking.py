@@ -12,7 +12,7 @@ from tabsweep.orchestrator.reducer.published import read_published
 from tabsweep.orchestrator.reducer.statistics import analyses_of, measures_read
 from tabsweep.orchestrator.store.reader import ask, read_empty
 from tabsweep.schemas.axes import AXES, axis_named, level_names
-from tabsweep.schemas.errors import InputError, located, unknown
+from tabsweep.schemas.errors import InputError, Location, located, unknown
 from tabsweep.schemas.job import Claim, Job
 from tabsweep.schemas.measures import DEFAULT_METRICS, TASK_NAMES, measure_named
 from tabsweep.workers.folds import CrossValidation, Rolling
@@ -47,6 +47,7 @@ class Questions:
         return self._measures
 
     def check(self, plan: Plan, say: Callable[[str], None]) -> None:
+        _check_headlines(plan)
         for asked in self._analyses:
             cells = [planned for planned in plan.cells if planned.sweep in asked.sweeps]
             with located(*asked.location):
@@ -105,6 +106,16 @@ class Questions:
             for row in self._published
         ]
         return OutsideFigures(published, self._others)
+
+
+def _check_headlines(plan: Plan) -> None:
+    for name, sweep in plan.job.grids().items():
+        for index, spec in enumerate(sweep.analyses):
+            if spec.name == "stability" and "metric" in spec.parameters:
+                metrics = [key for key, one in plan.measures(name).items() if one.kind == "metric"]
+                if (wanted := str(spec.parameters["metric"])) not in metrics:
+                    where: Location = (*plan.job.location(name, "analyses"), index)
+                    raise InputError(unknown("metric", wanted, metrics), where)
 
 
 def _check_claims(claims: list[Claim]) -> None:
@@ -177,19 +188,9 @@ def _check_applies(
 
 def _varied_levels(asked: "AskedAnalysis", cells: list[PlannedCell]) -> set[tuple[str, ...]]:
     """The names of those that the analysis will meet, for each axis that it varies."""
-    found = set()
-    for planned, scoring in ((one, scoring) for one in cells for scoring in one.scorings):
-        levels = planned.levels(scoring) | ({"k": None} if planned.cell.k_fraction else {})
-        relabelled = [by_level.get(str(levels[axis])) for axis, by_level in asked.labels.items()]
-        if None not in relabelled:
-            levels |= {name: value for own in relabelled if own for name, value in own.items()}
-            found.add(
-                tuple(
-                    axis_named(axis).level_name(levels[axis])
-                    for axis in as_list(asked.parameters["vary"])
-                )
-            )
-    return found
+    every = (asked.levels_of(one, scoring) for one in cells for scoring in one.scorings)
+    vary = as_list(asked.parameters["vary"])
+    return {tuple(levels[axis] for axis in vary) for levels in every if levels is not None}
 
 
 def _check_baseline(asked: "AskedAnalysis", cells: list[PlannedCell]) -> None:

@@ -18,7 +18,7 @@ def inert(value: Any) -> Any:
     return f"'{value}" if is_formula and not _NUMBER.fullmatch(value) else value
 
 
-def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(map(inert, header))
     writer.writerows(map(inert, row) for row in rows)

@@ -93,6 +93,8 @@ class PlanDataset:
     positive: int | None
     class_names: list[str]
     class_sizes: IntegerList
+    set_aside: dict[str, str] | None = None
+    """The reason for each column that is no feature."""
 
 
 @dataclass(kw_only=True)

@@ -1,15 +1,17 @@
 """Runs jobs from Python, and gives their results as DataFrames."""
 
 import itertools
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from tabsweep.orchestrator import driver
 from tabsweep.orchestrator.datasets.frames import is_frame
+from tabsweep.orchestrator.exhibits.style import Style
 from tabsweep.orchestrator.observer import Observer, Silent
 from tabsweep.orchestrator.planning import in_memory
 from tabsweep.orchestrator.planning.components import COMPONENT_KEYS
@@ -20,6 +22,9 @@ from tabsweep.paths import DEFAULT_DB, lasting
 from tabsweep.schemas.errors import InputError
 from tabsweep.schemas.plugin import IN_MEMORY
 from tabsweep.terminal import Terminal
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def _view(name: str, order: str = "") -> property:
@@ -52,12 +57,72 @@ class Results:
         with read(self.db, self.job) as database:
             return ask(database, query).df()
 
-    def report(self, out: str | Path, export: str | Path | None = None) -> Path:
-        """Write the HTML page, and into `export` its tables and figures as files."""
+    @property
+    def _jobs(self) -> list[str]:
+        return [] if self.job is None else [self.job]
+
+    def _reports(self, style: Style | None = None) -> Any:
+        from tabsweep.orchestrator.report.gathering import reports_of
+
+        return reports_of(self.db, self._jobs, style)
+
+    def report(
+        self,
+        out: str | Path,
+        export: str | Path | None = None,
+        *,
+        width: str | float | None = None,
+        font_size: float | None = None,
+    ) -> Path:
+        """Write the HTML page, and into `export` its tables and figures as files.
+
+        A figure's `width` is "one-column", "two-column" or inches.
+        """
         from tabsweep.orchestrator.report.page import write_report
 
-        write_report(self.db, Path(out), self.job, Path(export) if export else None)
+        style, folder = Style.asked(width, font_size), Path(export) if export else None
+        for path in write_report(self.db, Path(out), self._jobs, folder, style):
+            warnings.warn(f"a file that you had changed is now {path}.", stacklevel=2)
         return Path(out)
+
+    def findings(self) -> list[str]:
+        """The sentences that lead the report."""
+        with self._reports() as reports:
+            return [finding.text for report in reports for finding in report.findings]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The rows behind each table of the report, under the name of its exported file."""
+        with self._reports() as reports:
+            tables = [one for job in reports for part in job.sections for one in part.tables]
+        return {table.file_name: pd.DataFrame(table.data) for table in tables}
+
+    def figures(
+        self, width: str | float | None = None, font_size: float | None = None
+    ) -> dict[str, "Figure"]:
+        """Each figure of the report, for matplotlib, under the name of its exported file."""
+        with self._reports(Style.asked(width, font_size)) as reports:
+            plots = [one for job in reports for part in job.sections for one in part.figures]
+        return {plot.file_name: plot.figure for plot in plots}
+
+    def compare(
+        self, *jobs: str, metric: str | None = None, baseline: str | None = None
+    ) -> pd.DataFrame:
+        """Each setting of these jobs minus the first, paired on the splits that they share."""
+        from tabsweep.orchestrator.report.side_by_side import compare_jobs
+
+        comparisons, left_out = compare_jobs(self.db, jobs, metric, baseline)
+        if left_out:
+            warnings.warn(f"not split alike, so left out: {', '.join(left_out)}.", stacklevel=2)
+        columns = ["analysis", "metric", "term", "baseline", "dataset", "k", "k_fraction", "beta"]
+        columns += ["estimate", "ci_low", "ci_high", "p", "p_adj", "n", "n_left_out", "note"]
+        return pd.DataFrame([row for one in comparisons for row in one.rows])[columns]
+
+    def _repr_html_(self) -> str:
+        from tabsweep.orchestrator.report.page import MAX_OPEN_ROWS
+        from tabsweep.orchestrator.report.templating import render
+
+        with self._reports() as reports:
+            return render("notebook.html", jobs=reports, most_open=MAX_OPEN_ROWS)
 
 
 def load(db: str | Path = DEFAULT_DB, job: str | None = None) -> Results:

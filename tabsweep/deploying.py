@@ -64,7 +64,7 @@ def latency_ms(design: Design, choice: Choice) -> float:
     """The median for a row of the table, given as JSON would give it."""
     estimator, row = estimator_of(design, choice), design.source.first_row
     assert row is not None
-    rows, seconds = pa.table(row.columns).to_pylist(), []
+    rows, seconds = pa.table(row.columns).to_pylist(), list[float]()
     while len(seconds) < 5 or (len(seconds) < TIMED_CALLS and sum(seconds) < TIMED_SECONDS):
         started = time.perf_counter()
         estimator.predict(rows)

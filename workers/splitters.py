@@ -156,4 +156,4 @@ def splitter_for(split_by: str | None, test_size: float, copies_together: bool =
     """`split_by` is the option of the dataset that replaces the random split, if it has one."""
     random = CopiesTogether if copies_together else Stratified
     kinds = {None: random, "group": WholeGroups, "time": LatestRows, "test": TestFile}
-    return kinds[split_by](test_size)  # type: ignore[abstract]
+    return kinds[split_by](test_size)

@@ -48,7 +48,7 @@ def show(exhibit: Exhibit) -> None:
     exhibit.table("Effect sizes", {"cohens-d": "Cohen's d", "cliffs-delta": "Cliff's δ"}, "+.2f")
 
 
-@analysis("contrast", show)
+@analysis("contrast", show, tests_differences=True)
 def contrast(
     evidence: Evidence,
     vary: AxisNames = "method",
@@ -57,6 +57,6 @@ def contrast(
     by: By = None,
     margin: Margin | None = None,
 ) -> Iterator[Estimate]:
-    """Each level minus the baseline, with Cohen's d and Cliff's δ; with a margin, equivalence."""
+    """Each choice minus the baseline, with Cohen's d and Cliff's δ; with a margin, equivalence."""
     for pair in against_baseline(evidence, as_list(vary), as_list(baseline), metric, by):
         yield from differences(pair, margin, {"cohens-d": cohens_d, "cliffs-delta": cliffs_delta})

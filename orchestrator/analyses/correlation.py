@@ -12,7 +12,7 @@ from tabsweep.orchestrator.comparison.parameters import (
     DEFAULT_METRIC,
     Terms,
 )
-from tabsweep.orchestrator.exhibits import plots
+from tabsweep.orchestrator.exhibits import plots, sentences
 from tabsweep.orchestrator.exhibits.exhibit import MAIN, Exhibit
 from tabsweep.orchestrator.inference.finding import Finding
 
@@ -20,7 +20,8 @@ from tabsweep.orchestrator.inference.finding import Finding
 def show(exhibit: Exhibit) -> None:
     parts = {MAIN: "Pearson's r", "spearman": "Spearman's ρ", "r2": "R²"}
     exhibit.table(f"Correlation with {exhibit.metric}", parts, "+.2f")
-    exhibit.draw(plots.forest(exhibit.rows(), f"Pearson's r with {exhibit.metric}"))
+    exhibit.say(sentences.of_association(exhibit.rows(), exhibit.metric, "Pearson's r"))
+    exhibit.draw(plots.forest, exhibit.rows(), f"Pearson's r with {exhibit.metric}")
 
 
 @analysis("correlation", show)
@@ -31,7 +32,7 @@ def correlation(
     pool_over: PoolOver = None,
     count_repeats: bool = False,
 ) -> Iterator[Estimate]:
-    """Pearson's r, its square and Spearman's ρ between the metric and each term."""
+    """Pearson's r, its square and Spearman's ρ between the metric and each descriptor."""
     for term in terms:
         yield from Association(evidence, metric, [term], pool_over, count_repeats).estimates(_of)
 

@@ -36,20 +36,20 @@ from tabsweep.orchestrator.exhibits.canvas import (
 from tabsweep.orchestrator.exhibits.common import show_differences
 from tabsweep.orchestrator.exhibits.exhibit import Exhibit
 from tabsweep.orchestrator.exhibits.labels import Row, heading, varying
+from tabsweep.orchestrator.exhibits.tables import lowest
 
 TIME = "select_s"
 
 
 def show(exhibit: Exhibit) -> None:
-    seconds = exhibit.table("Selection time, in seconds", "seconds", ".2g")
-    exhibit.table("Selection time against the baseline's, as a power of ten", "log10-ratio", "+.1f")
-    exhibit.draw(
-        _gain_against_time(exhibit.rows(), seconds, f"{exhibit.difference} {exhibit.metric}")
-    )
     show_differences(exhibit)
+    seconds = exhibit.table("Selection time, in seconds", "seconds", ".2g", lowest)
+    exhibit.table("Selection time against the baseline's, as a power of ten", "log10-ratio", "+.1f")
+    quantity = f"{exhibit.difference} {exhibit.metric}"
+    exhibit.draw(_gain_against_time, exhibit.rows(), seconds, quantity)
 
 
-@analysis("cost", show)
+@analysis("cost", show, tests_differences=True)
 def cost(
     evidence: Evidence,
     vary: AxisName = "method",
@@ -90,11 +90,12 @@ def _gain_against_time(gains: list[Row], seconds: list[Row], quantity: str) -> P
         name = heading(row, keys)
         gain = [gain_of.get(name, of_baseline)]
         axes.errorbar(
-            [row["estimate"]], column(gain, "estimate"), errors(gain), ms=6, **canvas.look(name)
+            [row["estimate"]], column(gain, "estimate"), errors(gain), ms=6, **canvas.points(name)
         )
     axes.axhline(0, **GUIDE)
-    axes.set(xscale="log", xlabel="selection time (s)", ylabel=quantity)
+    canvas.label("selection time (s)", quantity)
     plain_log_axis(axes)
     return canvas.plot(
-        f"Each level against {gains[0]['baseline']}, with 95% intervals, by the time to select."
+        f"Each against {gains[0]['baseline']}, with 95% intervals, by the time to select.",
+        "gain against time",
     )

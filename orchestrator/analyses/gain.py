@@ -20,7 +20,7 @@ from tabsweep.orchestrator.comparison.parameters import (
 from tabsweep.orchestrator.exhibits.common import show_differences
 
 
-@analysis("gain", show_differences)
+@analysis("gain", show_differences, tests_differences=True)
 def gain(
     evidence: Evidence,
     vary: AxisName = "adjustment",
@@ -33,7 +33,7 @@ def gain(
         yield from differences(pair)
 
 
-@analysis("oracle-gap", show_differences)
+@analysis("oracle-gap", show_differences, tests_differences=True)
 def oracle_gap(
     evidence: Evidence,
     vary: AxisName = "adjustment",

@@ -60,7 +60,7 @@ def show(exhibit: Exhibit) -> None:
     exhibit.table("Spearman's ρ between a dataset's gain and its shift", "spearman", "+.2f")
     gains = exhibit.rows("point-gain")
     for when in ("after", "before"):
-        exhibit.draw(_scatter(gains, exhibit.rows(f"point-{when}"), when, exhibit.metric))
+        exhibit.draw(_scatter, gains, exhibit.rows(f"point-{when}"), when, exhibit.metric)
 
 
 @analysis("gain-by-shift", show, needs=(SHIFT,), targets=("classes",))
@@ -175,15 +175,14 @@ def _scatter(gains: list[Row], shifts: list[Row], when: str, metric: str) -> Plo
     ]
     if not rows:
         return None
-    panels = grouped(rows, [key for key in varying(rows) if key not in ("dataset", "beta")])
-    canvas = Canvas(len(panels), 2.4, sharex=True, sharey=True)
-    for axes, panel in canvas.panels(panels):
+    keys = [key for key in varying(rows) if key not in ("dataset", "beta")]
+    canvas = Canvas.by(rows, keys, 2.3, sharex=True, sharey=True)
+    for axes, panel in canvas.panels():
         for name, own in grouped(panel, ["beta"]).items():
-            axes.plot(column(own, "shift"), column(own, "estimate"), **DOTS, **canvas.look(name))
+            axes.plot(column(own, "shift"), column(own, "estimate"), **DOTS, **canvas.points(name))
         axes.axhline(0, **GUIDE)
         axes.locator_params(axis="x", nbins=4)
-    canvas.figure.supxlabel(f"KL(context labels ‖ test labels) {when} the shift (nats)", size=9)
-    canvas.figure.supylabel(f"gain in {metric}", size=9)
+    canvas.label(f"KL(context ‖ test labels) {when} the shift (nats)", f"gain in {metric}")
     return canvas.plot(
         f"Each dataset's gain against the divergence of its labels {when} the shift."
     )

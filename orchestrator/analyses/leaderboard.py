@@ -14,8 +14,10 @@ from tabsweep.orchestrator.comparison.evidence import Evidence, Group
 from tabsweep.orchestrator.comparison.levels import Lineup, side_by_side
 from tabsweep.orchestrator.comparison.pairing import compare
 from tabsweep.orchestrator.comparison.parameters import AxisNames, By, Level, as_list
-from tabsweep.orchestrator.exhibits import leaderboards, plots
+from tabsweep.orchestrator.exhibits import leaderboards, plots, sentences
 from tabsweep.orchestrator.exhibits.exhibit import MAIN, Exhibit
+from tabsweep.orchestrator.exhibits.labels import Row
+from tabsweep.orchestrator.exhibits.tables import highest, lowest
 from tabsweep.orchestrator.inference.finding import Finding, widened
 from tabsweep.orchestrator.inference.over_datasets import over_datasets
 from tabsweep.orchestrator.inference.standings import Standings
@@ -23,19 +25,28 @@ from tabsweep.schemas.axes import level_names
 from tabsweep.schemas.measures import METRIC_ERROR
 
 
+def _best_share(row: Row) -> float | None:
+    return {"win rate": highest(row), "improvability": lowest(row)}.get(row["analysis"])
+
+
 def show(exhibit: Exhibit) -> None:
-    ratings = exhibit.table(f"Elo by {exhibit.metric}", {MAIN: "Elo"}, ".0f")
+    ratings = exhibit.table(f"Elo by {exhibit.metric}", {MAIN: "Elo"}, ".0f", highest)
+    exhibit.say(
+        sentences.of_leader(ratings, f"Elo by {exhibit.metric}", sentences.written(".0f"), highest)
+    )
     shares = {"winrate": "win rate", "improvability": "improvability", "imputed": "imputed"}
-    exhibit.table("Win rate, and the share of its error that the best avoids", shares, ".1%")
-    exhibit.table("Average rank", {"rank": "rank"}, ".2f")
-    seconds = exhibit.table("Seconds to predict 1,000 rows, from the context on", "seconds", ".2g")
+    exhibit.table(
+        "Win rate, and the share of its error that the best avoids", shares, ".1%", _best_share
+    )
+    exhibit.table("Average rank", {"rank": "rank"}, ".2f", lowest)
+    seconds = exhibit.table(
+        "Seconds to predict 1,000 rows, from the context on", "seconds", ".2g", lowest
+    )
     wins = exhibit.rows("wins")
     leaderboards.tabulate_wins(exhibit, wins)
-    exhibit.draw(
-        plots.pooled(ratings, "Elo", zero=False),
-        leaderboards.win_matrix(wins),
-        leaderboards.quality_against_time(ratings, seconds, exhibit.rows("pareto")),
-    )
+    exhibit.draw(plots.pooled, ratings, "Elo", zero=False)
+    exhibit.draw(leaderboards.win_matrix, wins)
+    exhibit.draw(leaderboards.quality_against_time, ratings, seconds, exhibit.rows("pareto"))
 
 
 @analysis("leaderboard", show, needs_direction=True)

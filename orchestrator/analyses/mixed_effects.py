@@ -14,6 +14,7 @@ from tabsweep.orchestrator.comparison.parameters import (
     DEFAULT_METRIC,
     Terms,
 )
+from tabsweep.orchestrator.exhibits import plots, sentences
 from tabsweep.orchestrator.exhibits.exhibit import MAIN, Exhibit
 from tabsweep.orchestrator.inference.draws import t_interval
 from tabsweep.orchestrator.inference.finding import Finding
@@ -24,6 +25,8 @@ from tabsweep.schemas.result import Floats
 def show(exhibit: Exhibit) -> None:
     parts = {MAIN: "random slopes", "intercept": "random intercept (the paper's)"}
     exhibit.table(f"Standardised coefficients for {exhibit.metric}", parts, "+.2f")
+    exhibit.say(sentences.of_association(exhibit.rows(), exhibit.metric, "its standardised slope"))
+    exhibit.draw(plots.pooled, exhibit.rows(), f"standardised slope of {exhibit.metric}")
 
 
 @analysis("mixed-effects", show)
@@ -34,7 +37,7 @@ def mixed_effects(
     pool_over: PoolOver = None,
     count_repeats: bool = False,
 ) -> Iterator[Estimate]:
-    """A random slope for every term; and, as `mixed-effects-intercept`, the paper's model."""
+    """A random slope for every descriptor; and, as `mixed-effects-intercept`, the paper's model."""
     return Association(evidence, metric, terms, pool_over, count_repeats).estimates(_of)
 
 

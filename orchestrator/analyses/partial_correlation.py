@@ -15,7 +15,7 @@ from tabsweep.orchestrator.comparison.evidence import Evidence
 from tabsweep.orchestrator.comparison.parameters import (
     DEFAULT_METRIC,
 )
-from tabsweep.orchestrator.exhibits import plots
+from tabsweep.orchestrator.exhibits import plots, sentences
 from tabsweep.orchestrator.exhibits.canvas import (
     DOTS,
     Canvas,
@@ -30,12 +30,11 @@ MAX_POINTS = 3_000
 
 
 def show(exhibit: Exhibit) -> None:
-    title = f"Association with {exhibit.metric}, alone and with the other terms held fixed"
+    title = f"Association with {exhibit.metric}, alone and with the other descriptors held fixed"
     exhibit.table(title, {"plain": "r", MAIN: "partial r", "beta": "coefficient"}, "+.2f")
-    exhibit.draw(
-        _scatter(Association(exhibit.evidence(), **exhibit.parameters), exhibit.metric),
-        plots.forest(exhibit.rows(), f"partial correlation with {exhibit.metric}"),
-    )
+    exhibit.say(sentences.of_association(exhibit.rows(), exhibit.metric, "the partial correlation"))
+    exhibit.draw(plots.forest, exhibit.rows(), f"partial correlation with {exhibit.metric}")
+    exhibit.draw(_scatter, exhibit)
 
 
 @analysis("partial-correlation", show)
@@ -46,7 +45,7 @@ def partial_correlation(
     pool_over: PoolOver = None,
     count_repeats: bool = False,
 ) -> Iterator[Estimate]:
-    """Each term with the others held fixed; also its plain r and its standardised coefficient."""
+    """Each descriptor with the others held fixed; also its plain r and its coefficient."""
     return Association(evidence, metric, terms, pool_over, count_repeats).estimates(_of)
 
 
@@ -75,8 +74,9 @@ def _coefficient(term: int, covariance: Floats) -> Floats:
     return -precision[..., 0, term] / precision[..., 0, 0]
 
 
-def _scatter(association: Association, title: str) -> Plot | None:
+def _scatter(exhibit: Exhibit) -> Plot | None:
     """The very observations that the estimates come from, against the first term."""
+    association, title = Association(exhibit.evidence(), **exhibit.parameters), exhibit.metric
     x, y = association.terms[0], association.metric
     scores = [contexts.z_scored() for contexts in association.contexts()]
     points = [
@@ -88,10 +88,9 @@ def _scatter(association: Association, title: str) -> Plot | None:
         return None
     shown = np.sort(np.random.default_rng(0).permutation(len(points))[:MAX_POINTS])
     points = [points[index] for index in shown]
-    panels = grouped(points, [key for key in varying(points) if key != "method"])
-    canvas = Canvas(len(panels), 3.6)
-    for axes, panel in canvas.panels(panels):
+    canvas = Canvas.by(points, [key for key in varying(points) if key != "method"], 3.2)
+    for axes, panel in canvas.panels():
         for name, own in sorted(grouped(panel, ["method"]).items()):
-            axes.plot(column(own, "x"), column(own, "y"), **DOTS, **canvas.look(name))
-        axes.set(xlabel=f"{x}, z-scored within dataset", ylabel=f"{title}, z-scored")
+            axes.plot(column(own, "x"), column(own, "y"), **DOTS, **canvas.points(name))
+    canvas.label(f"{x}, z-scored within dataset", f"{title}, z-scored")
     return canvas.plot(f"{title} against {x}: one point for each context, {MAX_POINTS:,} at most.")

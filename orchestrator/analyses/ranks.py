@@ -22,25 +22,33 @@ from tabsweep.orchestrator.comparison.parameters import (
     By,
     as_list,
 )
+from tabsweep.orchestrator.exhibits import sentences
 from tabsweep.orchestrator.exhibits.canvas import (
     Canvas,
     Plot,
     column,
-    look,
     short,
 )
 from tabsweep.orchestrator.exhibits.exhibit import MAIN, Exhibit
 from tabsweep.orchestrator.exhibits.labels import Row, grouped, heading, varying
+from tabsweep.orchestrator.exhibits.tables import lowest
 from tabsweep.orchestrator.inference.finding import WIDENED, Finding
 from tabsweep.orchestrator.inference.over_datasets import over_datasets
 from tabsweep.schemas.measures import Measure
 from tabsweep.schemas.result import Floats
 
+NARROW_INCHES = 4
+
 
 def show(exhibit: Exhibit) -> None:
-    ranks = exhibit.table(f"Average rank by {exhibit.metric}", {MAIN: "rank"}, ".2f")
+    ranks = exhibit.table(f"Average rank by {exhibit.metric}", {MAIN: "rank"}, ".2f", lowest)
+    exhibit.say(
+        sentences.of_leader(
+            ranks, f"average rank by {exhibit.metric}", sentences.written(".2f"), lowest
+        )
+    )
     tests = exhibit.table("Critical difference, and Friedman's p", "test", ".2f")
-    exhibit.draw(_diagram(ranks, tests))
+    exhibit.draw(_diagram, ranks, tests)
 
 
 @analysis("ranks", show, needs_direction=True)
@@ -118,30 +126,34 @@ def _diagram(ranks: list[Row], tests: list[Row]) -> Plot | None:
     keys = varying(tests)
     by_panel = grouped([row for row in ranks if row["estimate"] is not None], keys)
     most = max(map(len, by_panel.values()))
-    canvas = Canvas(len(tests), 1.2 + 0.13 * most, columns=2 if most < 12 else 1)
+    canvas = Canvas(len(tests), 1.3 + 0.13 * most, columns=1)
     for axes, [test] in canvas.panels(grouped(tests, keys)):
-        _draw_panel(axes, by_panel[heading(test, keys)], test["estimate"])
+        _draw_panel(canvas, axes, by_panel[heading(test, keys)], test["estimate"])
         about = f"average rank (CD {test['estimate']:.2f}, {test['n']} datasets)"
-        axes.set_title(": ".join(filter(None, (axes.get_title(), about))))
+        axes.set_title("\n".join(filter(None, (axes.get_title(), canvas.wrapped(about)))))
     return canvas.plot(
-        "Average ranks; 1 is best. A bar joins levels that Nemenyi's test does not separate."
+        "Average ranks; 1 is best. A bar joins those that Nemenyi's test does not separate."
     )
 
 
-def _draw_panel(axes: Any, rows: list[Row], critical: float) -> None:
+def _draw_panel(canvas: Canvas, axes: Any, rows: list[Row], critical: float) -> None:
     rows = sorted(rows, key=lambda row: row["estimate"])
     x, n, half = column(rows, "estimate"), len(rows), math.ceil(len(rows) / 2)
     ends = np.searchsorted(x, x + critical) - 1
     cliques = [(i, end) for i, end in enumerate(ends) if end > i and (i == 0 or end > ends[i - 1])]
     for place, (first, last) in enumerate(cliques):
         span, y = [x[first] - 0.05, x[last] + 0.05], 0.5 + 0.4 * place
-        axes.plot(span, [y, y], color=look(1)["color"], lw=3, zorder=3)
+        axes.plot(span, [y, y], color="0.1", lw=3, zorder=3)
     for index, row in enumerate(rows):
         left = index < half
         y, edge = 1 + 0.4 * len(cliques) + (index if left else n - 1 - index), 1 if left else n
         axes.plot([x[index], x[index], edge], [0, y, y], color="0.3", lw=0.7, clip_on=False)
+        level = canvas.style.parts_of(row["term"]).level
+        axes.plot([x[index]], [y], clip_on=False, **canvas.points(level, in_legend=False))
         name = f" {short(row['term'])} ({x[index]:.1f}) "
-        axes.text(edge, y, name, ha="right" if left else "left", va="center")
+        if canvas.style.width < NARROW_INCHES:
+            name = name.replace(" (", "\n(") if len(name) > 14 else name
+        axes.text(edge, y, name, ha="right" if left else "left", va="center", size="small")
     axes.set(xlim=(1, n), ylim=(half + 0.5 + 0.4 * len(cliques), 0), yticks=[])
     axes.set_xticks(range(1, n + 1, math.ceil(n / 12)))
     axes.tick_params(top=True, labeltop=True, bottom=False, labelbottom=False)

@@ -23,6 +23,8 @@ class Analysis:
     needs_direction: bool
     """It must know whether a lower or a higher value of its metric is better."""
     targets: tuple[TargetKind, ...]
+    tests_differences: bool
+    """It tests each level against its `baseline`, by Wilcoxon's test with Holm's correction."""
 
 
 ANALYSES: dict[str, Analysis] = {}
@@ -34,11 +36,14 @@ def analysis(
     needs: tuple[str, ...] = (),
     needs_direction: bool = False,
     targets: tuple[TargetKind, ...] = EVERY_TARGET,
+    tests_differences: bool = False,
 ) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
         if name in ANALYSES:
             raise ValueError(f"two analyses are called {name!r}")
-        ANALYSES[name] = Analysis(function, show, needs, needs_direction, targets)
+        ANALYSES[name] = Analysis(
+            function, show, needs, needs_direction, targets, tests_differences
+        )
         return function
 
     return register

@@ -32,7 +32,7 @@ def show(exhibit: Exhibit) -> None:
     rows = exhibit.table("Accuracy in each of 15 bins of confidence", style=".2f")
     for table in exhibit.section.tables:
         table.collapsed = True
-    exhibit.draw(_diagram(rows, exhibit.rows("confidence"), exhibit.rows("share")))
+    exhibit.draw(_diagram, rows, exhibit.rows("confidence"), exhibit.rows("share"))
 
 
 @analysis("reliability", show, needs=("reliability",), targets=("classes",))
@@ -97,16 +97,15 @@ def _diagram(accuracy: list[Row], confidence: list[Row], shares: list[Row]) -> P
     ]
     if not rows:
         return None
-    panels = grouped(rows, [key for key in varying(rows) if key in other_axes("adjustment")])
-    canvas = Canvas(len(panels), 2.6, sharex=True, sharey=True)
-    for axes, panel in canvas.panels(panels):
+    keys = [key for key in varying(rows) if key in other_axes("adjustment")]
+    canvas = Canvas.by(rows, keys, 2.4, sharex=True, sharey=True)
+    for axes, panel in canvas.panels():
         for name, own in grouped(panel, ["adjustment"]).items():
             x, y = column(own, "confidence"), column(own, "estimate")
             axes.errorbar(x, y, errors(own), ms=2.5, elinewidth=0.25, **canvas.look(name))
         axes.axline((1, 1), slope=1, **GUIDE)
         axes.set_ylim(0, 1.02)
-    canvas.figure.supxlabel("confidence in the predicted class", size=9)
-    canvas.figure.supylabel("accuracy", size=9)
+    canvas.label("confidence in the predicted class", "accuracy")
     return canvas.plot(
         "Reliability, with 95% intervals, for bins that hold at least "
         f"{MIN_SHARE_DRAWN:.1%} of the rows."

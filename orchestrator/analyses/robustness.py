@@ -21,7 +21,7 @@ from tabsweep.orchestrator.comparison.parameters import (
 from tabsweep.orchestrator.exhibits.common import show_differences
 
 
-@analysis("robustness", show_differences)
+@analysis("robustness", show_differences, tests_differences=True)
 def robustness(
     evidence: Evidence,
     vary: AxisName = "perturbation",

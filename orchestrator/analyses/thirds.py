@@ -29,7 +29,7 @@ def show(exhibit: Exhibit) -> None:
     exhibit.table(title, parts, ".3f")
     quantity = f"{exhibit.metric}: lowest minus highest third on {term}"
     if not exhibit.has_units:
-        exhibit.draw(plots.forest(exhibit.rows(), quantity))
+        exhibit.draw(plots.forest, exhibit.rows(), quantity)
 
 
 @analysis("thirds", show)
@@ -40,7 +40,7 @@ def thirds(
     pool_over: PoolOver = None,
     count_repeats: bool = False,
 ) -> Iterator[Estimate]:
-    """The metric in the third of contexts lowest on the term, minus that in the highest third."""
+    """The metric in the third of contexts lowest on a descriptor, minus that in the highest."""
     association = Association(evidence, metric, [term], pool_over, count_repeats)
     return association.estimates(partial(_of, evidence.measure(metric), evidence.has_units(metric)))
 

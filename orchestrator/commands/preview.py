@@ -9,6 +9,7 @@ from tabsweep.orchestrator.commands.forecast import forecast, stored_timings
 from tabsweep.orchestrator.planning import adaptive
 from tabsweep.orchestrator.planning.job_file import JobFile
 from tabsweep.orchestrator.preparation import Options, prepare
+from tabsweep.orchestrator.significance import shortfalls
 from tabsweep.orchestrator.store import ledger
 from tabsweep.orchestrator.store.reader import read
 
@@ -36,6 +37,7 @@ def preview(file: JobFile, path: Path, options: Options, may_probe: bool) -> dic
         "skipped": skipped.total(),
         "sweeps": dict(sweeps),
         "skip_reasons": dict(skipped),
+        "too_few_datasets": list(shortfalls(plan)),
         "adaptive_sweeps": list(adaptive.designs(plan)),
         "datasets_not_here": absent,
         "weights_not_here": unready,

@@ -1,15 +1,17 @@
 """What an analysis is given to show its estimates with."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from tabsweep.orchestrator.comparison.evidence import Evidence
+from tabsweep.orchestrator.comparison.parameters import as_list
 from tabsweep.orchestrator.exhibits.canvas import Plot
-from tabsweep.orchestrator.exhibits.labels import Row
+from tabsweep.orchestrator.exhibits.labels import Row, symbol
 from tabsweep.orchestrator.exhibits.rendering import renderer
 from tabsweep.orchestrator.exhibits.section import Section
+from tabsweep.orchestrator.exhibits.tables import Badness, Layout
 from tabsweep.orchestrator.store.current import current_targets
 from tabsweep.orchestrator.store.database import Connection
 from tabsweep.orchestrator.store.reader import records
@@ -52,6 +54,19 @@ class Exhibit:
     evidence: Callable[[], Evidence]
     """Loads what the analysis read, for a figure of single results."""
     section: Section
+    pooled_only: bool = False
+    """Just the estimates over all datasets are wanted."""
+    _known: dict[str, list[Row]] = field(default_factory=dict)
+
+    @property
+    def vary(self) -> list[str]:
+        return as_list(self.parameters.get("vary", []))
+
+    @property
+    def measure(self) -> Measure:
+        name = self.parameters["metric"]
+        found = measure_named(name, self.measures) or Measure(name)
+        return found if found.name == name else replace(found, name=name, title="")
 
     @property
     def metric(self) -> str:
@@ -79,7 +94,11 @@ class Exhibit:
         return with_oracles_marked(self.database, self._read([part]))
 
     def table(
-        self, title: str, parts: str | Mapping[str, str] = MAIN, style: str = SIGNED
+        self,
+        title: str,
+        parts: str | Mapping[str, str] = MAIN,
+        style: str = SIGNED,
+        best: Badness | None = None,
     ) -> list[Row]:
         """Adds a table of one part, or of several under their headings. Returns its rows."""
         headings = {parts: "estimate"} if isinstance(parts, str) else parts
@@ -89,12 +108,21 @@ class Exhibit:
             for row in rows:
                 row["analysis"] = by_name[row["analysis"]]
         sql, pooled_sql = (self.sql(list(headings), pooled) for pooled in (False, True))
-        value = headings.get(MAIN, "estimate")
-        self.section.tabulate(title, sql, rows, style, value, pooled_sql)
+        if "metric" in self.parameters and self.metric not in title and "seconds" not in headings:
+            title += f", by {self.metric}"
+        is_descriptor = self.parameters.keys() & {"terms", "term"}
+        compared = " + ".join(map(symbol, self.vary)) or ("descriptor" if is_descriptor else "of")
+        layout = Layout(style, headings.get(MAIN, "estimate"), compared, best)
+        self.section.tabulate(title, sql, rows, layout, pooled_sql)
         return with_oracles_marked(self.database, rows)
 
-    def draw(self, *figures: Plot | None) -> None:
-        self.section.draw(*figures)
+    def draw(self, plot: Callable[..., Plot | None], *arguments: Any, **options: Any) -> None:
+        """Adds the figure that this function makes of the arguments."""
+        self.section.draw(plot, *arguments, **options)
+
+    def say(self, finding: str | None) -> None:
+        """A sentence for the top of the page."""
+        self.section.findings += [finding] if finding else []
 
     def _full_name(self, part: str) -> str:
         return f"{self.name}-{part}" if part else self.name
@@ -102,10 +130,14 @@ class Exhibit:
     def sql(self, parts: list[str], pooled: bool = False) -> str:
         names = list(map(self._full_name, parts))
         where = {"job": self.job, "sweep": self.sweep, "index": self.index}
-        return render("estimates.sql", analyses=names, only_pooled=pooled, **where)
+        return render(
+            "estimates.sql", analyses=names, only_pooled=pooled or self.pooled_only, **where
+        )
 
     def _read(self, parts: list[str]) -> list[Row]:
-        rows = records(self.database, self.sql(parts))
+        if (sql := self.sql(parts)) not in self._known:
+            self._known[sql] = records(self.database, sql)
+        rows = list(map(dict, self._known[sql]))
         # Titles are headings only where several metrics share a table.
         if len({row["metric"] for row in rows}) > 1:
             for row in rows:

@@ -37,6 +37,10 @@ def number(value: float | None, style: str = ".3f") -> str:
     return text.lstrip("+-") if float(text.rstrip("%")) == 0 else text.replace("-", "−", value < 0)
 
 
+def p_value(p: float) -> str:
+    return "p<0.001" if p < 0.001 else f"p={p:.3f}"
+
+
 def label(row: Row, key: str) -> str:
     if key == "dataset":
         return row[key] or ALL_DATASETS

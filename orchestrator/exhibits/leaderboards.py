@@ -14,6 +14,7 @@ from tabsweep.orchestrator.exhibits.canvas import (
 )
 from tabsweep.orchestrator.exhibits.exhibit import Exhibit
 from tabsweep.orchestrator.exhibits.labels import Row, grouped, heading, varying
+from tabsweep.orchestrator.exhibits.tables import Layout
 
 MOST_IN_MATRIX = 20
 
@@ -27,7 +28,10 @@ def tabulate_wins(exhibit: Exhibit, wins: list[Row]) -> None:
     if wins:
         rows = [row | {"analysis": f"against {row['baseline']}"} for row in wins]
         exhibit.section.tabulate(
-            "Share of splits won, a tie counting half", exhibit.sql(["wins"]), rows, ".0%"
+            f"Share of splits won by {exhibit.metric}, a tie counting half",
+            exhibit.sql(["wins"]),
+            rows,
+            Layout(".0%", compared=" + ".join(exhibit.vary)),
         )
         exhibit.section.tables[-1].collapsed = True
 
@@ -38,20 +42,23 @@ def win_matrix(wins: list[Row]) -> Plot | None:
     boards = grouped(wins, _boards(wins))
     size = min(MOST_IN_MATRIX, max(len({row["term"] for row in own}) for own in boards.values()))
     canvas = Canvas(len(boards), 1.9 + 0.26 * size, columns=2 if size < 7 else 1)
+    digits = min(0.8 * canvas.style.font_size, 24 * canvas.style.width / canvas.columns / size)
     for axes, rows in canvas.panels(boards):
         names = list(dict.fromkeys(row["term"] for row in rows))[:MOST_IN_MATRIX]
         share = {(row["term"], row["baseline"]): row["estimate"] for row in rows}
         table = np.array(
             [[share.get((one, rival.rstrip("†")), np.nan) for rival in names] for one in names]
         )
-        axes.imshow(table, cmap="RdBu", vmin=-0.25, vmax=1.25, aspect="auto")
+        axes.imshow(table, cmap="Blues", vmin=0, vmax=1.7, aspect="auto")
         for place in zip(*np.nonzero(np.isfinite(table)), strict=True):
-            axes.text(*place[::-1], f"{100 * table[place]:.0f}", ha="center", va="center", size=7)
+            axes.text(
+                *place[::-1], f"{100 * table[place]:.0f}", ha="center", va="center", size=digits
+            )
         labels = list(map(short, names))
-        axes.set_xticks(range(len(names)), labels, rotation=35, ha="right")
+        axes.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor")
         axes.set_yticks(range(len(names)), labels)
     cut = f" Only the best {MOST_IN_MATRIX} are drawn." if size == MOST_IN_MATRIX else ""
-    return canvas.plot(f"The percentage of splits on which a row's level beats a column's.{cut}")
+    return canvas.plot(f"The percentage of splits on which a row beats a column.{cut}", "wins")
 
 
 def quality_against_time(ratings: list[Row], seconds: list[Row], front: list[Row]) -> Plot | None:
@@ -61,8 +68,8 @@ def quality_against_time(ratings: list[Row], seconds: list[Row], front: list[Row
     rating, is_on_front = (
         {heading(row, [*boards, "term"]): row for row in rows} for rows in (ratings, front)
     )
-    canvas = Canvas(len(panels := grouped(seconds, boards)), 3.4)
-    for axes, rows in canvas.panels(panels):
+    canvas = Canvas.by(seconds, boards, 3.2)
+    for axes, rows in canvas.panels():
         points = [
             rating[name]
             | {
@@ -77,19 +84,21 @@ def quality_against_time(ratings: list[Row], seconds: list[Row], front: list[Row
         for own in devices.values():
             best = [point for point in own if point["is_best"]]
             axes.step(column(best, "x"), column(best, "estimate"), where="post", **GUIDE)
+        levels = {canvas.style.parts_of(point["term"]).level for point in points}
         for point in points:
-            name = point["term"] + (f" {point['on']}" if len(devices) > 1 else "")
+            name = point["term"] + (f", {point['on']}" if len(devices) > 1 else "")
             look = (
-                canvas.look(name)
-                if len(points) <= MAX_SERIES or point["is_best"]
+                canvas.points(name)
+                if len(levels) <= MAX_SERIES or point["is_best"]
                 else {"color": "0.7", "marker": "."}
             )
             axes.errorbar(
                 [point["x"]], [point["estimate"]], errors([point]), ms=6, elinewidth=0.6, **look
             )
-        axes.set(xlabel="seconds for 1,000 test rows", ylabel="Elo")
         plain_log_axis(axes)
+    canvas.label("seconds for 1,000 test rows", "Elo")
     return canvas.plot(
         "Elo, with 95% intervals, against the median time to predict. The grey steps are the "
-        "Pareto front: no level on the same device is both quicker and better than one on it."
+        "Pareto front: nothing on the same device is both quicker and better than a point on it.",
+        "quality against time",
     )

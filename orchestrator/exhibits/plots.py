@@ -11,7 +11,6 @@ from tabsweep.orchestrator.exhibits.canvas import (
     Plot,
     column,
     errors,
-    look,
     short,
 )
 from tabsweep.orchestrator.exhibits.labels import (
@@ -32,7 +31,16 @@ from tabsweep.schemas.axes import AXES
 MAX_NAMED_ROWS = 36
 
 
-def forest(rows: list[Row], quantity: str, zero: bool = True) -> Plot | None:
+def _capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def _level_in(row: Row, keys: list[str]) -> str:
+    """What gives a row its look, where no legend is needed."""
+    return row["term"] if "term" in row else heading(row, keys)
+
+
+def forest(rows: list[Row], quantity: str, zero: bool = True, about: str = "") -> Plot | None:
     """Each dataset's estimate and interval. Very many datasets are sorted and left unnamed."""
     rows = [row for row in rows if row["estimate"] is not None]
     names = list(dict.fromkeys(row["dataset"] for row in rows if row["dataset"]))
@@ -41,14 +49,17 @@ def forest(rows: list[Row], quantity: str, zero: bool = True) -> Plot | None:
     keys = [key for key in varying(rows) if key != "dataset"]
     if len(grouped(rows, keys)) > 12:
         return None
-    inside = keys if len(grouped(rows, keys)) <= 3 else []
-    panels = grouped(rows, [key for key in keys if key not in inside])
+    inside = ["term"] if "term" in keys and len(grouped(rows, ["term"])) <= 3 else []
     named = len(names) <= MAX_NAMED_ROWS
-    canvas = Canvas(len(panels), 1.1 + 0.2 * len(names) if named else 3, sharex=True, sharey=True)
+    spacing = 0.1 + 0.06 * len(grouped(rows, inside))
+    height = 1 + spacing * (len(names) + 1) if named else 2.7
+    outside = [key for key in keys if key not in inside]
+    canvas = Canvas.by(rows, outside, height, sharex="metric" not in keys, sharey=True)
     places = {name: place for place, name in enumerate([*names, None])}
-    for axes, panel in canvas.panels(panels):
+    for axes, panel in canvas.panels():
         series = grouped(panel, inside)
-        for index, (name, own) in enumerate(series.items()):
+        for index, own in enumerate(series.values()):
+            look = canvas.points(_level_in(own[0], keys), in_legend=bool(inside))
             if named:
                 y = np.array([places[row["dataset"]] for row in own])
                 y = y + 0.25 * (index - (len(series) - 1) / 2)
@@ -57,23 +68,19 @@ def forest(rows: list[Row], quantity: str, zero: bool = True) -> Plot | None:
                     (row for row in own if row["dataset"]), key=lambda row: row["estimate"]
                 )
                 y = np.arange(1, len(own) + 1)
-            thin = {"elinewidth": 1} if named else {"elinewidth": 0.3, "markersize": 1.5}
-            axes.errorbar(
-                column(own, "estimate"), y, xerr=errors(own), ls="", **thin, **canvas.look(name)
-            )
+            thin = {"elinewidth": 1} if named else {"elinewidth": 0.3, "markersize": 2}
+            axes.errorbar(column(own, "estimate"), y, xerr=errors(own), **thin, **look)
         if zero:
             axes.axvline(0, **GUIDE)
-        axes.set_xlabel(quantity)
-        axes.locator_params(axis="x", nbins=5)
+        axes.locator_params(axis="x", nbins=3)
         if named:
             pooled = any(row["dataset"] is None for row in rows)
             ticks = [*map(short, names), *([ALL_DATASETS] if pooled else [])]
             axes.set_yticks(range(len(ticks)), ticks)
             axes.set_ylim(len(ticks) - 0.4, -0.6)
             axes.axhline(len(names) - 0.5, color="0.85", lw=0.8, visible=pooled)
-        else:
-            axes.set_ylabel("datasets, sorted")
-    return canvas.plot(f"{quantity[0].upper()}{quantity[1:]} in each dataset, with 95% intervals.")
+    canvas.label(quantity, "" if named else "datasets, sorted")
+    return canvas.plot(f"{_capitalised(quantity)} in each dataset, with 95% intervals.{about}")
 
 
 def draw_lines(
@@ -88,46 +95,70 @@ def draw_lines(
             [row[axis] is None and null_is_off_the_scale(AXES[axis]) for row in own]
         )
         y, bars = column(own, "estimate"), errors(own)
+        term = own[0].get("term", "")
+        look = canvas.look(name or (term if term != label(own[0], axis) else ""), bool(name))
         for part in filter(np.any, (is_apart, ~is_apart)):
-            axes.errorbar(x[part], y[part], bars[:, part], elinewidth=0.6, **canvas.look(name))
-    axes.set_xticks(range(len(levels)), levels)
-    first = next(iter(series.values()), [{}])[0]
-    axes.set_xlabel(first["parameter"] if axis == PARAMETER else axis_title(axis))
+            axes.errorbar(x[part], y[part], bars[:, part], elinewidth=0.6, **look)
+    is_crowded = (
+        sum(map(len, levels)) > 50 * canvas.style.width / canvas.style.font_size / canvas.columns
+    )
+    axes.set_xticks(range(len(levels)), levels, rotation=45 * is_crowded)
 
 
-def pooled(rows: list[Row], quantity: str, zero: bool = True) -> Plot | None:
+def title_along(rows: list[Row], axis: str) -> str:
+    return rows[0]["parameter"] if axis == PARAMETER else axis_title(axis)
+
+
+def pooled(
+    rows: list[Row], quantity: str, zero: bool = True, about: str = "", log: bool = False
+) -> Plot | None:
     """Estimates over all datasets: along a numeric axis if one varies, or else one to a line."""
     rows = [row for row in rows if row["dataset"] is None and row["estimate"] is not None]
-    if len(rows) < 2:
+    if not rows or (len(rows) == 1 and rows[0]["ci_low"] is None):
         return None
     keys = varying(rows)
     axis = next((key for key in (PARAMETER, *numeric_axes()) if key in keys), None)
-    caption = f"{quantity[0].upper()}{quantity[1:]}, over datasets, with 95% intervals."
+    # Only an estimate that pools datasets counts them, and it says so if there is just one.
+    scope = "" if all(row["n"] == 1 for row in rows) else ", over datasets"
+    has_intervals = any(row["ci_low"] is not None for row in rows)
+    caption = f"{_capitalised(quantity)}{scope}{', with 95% intervals' * has_intervals}.{about}"
     if axis is None:
-        if len(rows) > MAX_NAMED_ROWS:
-            caption += f" Only the first {MAX_NAMED_ROWS} of {len(rows)} are drawn."
-        rows = rows[:MAX_NAMED_ROWS]
-        canvas = Canvas(1, 0.9 + 0.25 * len(rows))
-        [axes] = canvas.axes
-        axes.errorbar(
-            column(rows, "estimate"), range(len(rows)), xerr=errors(rows), ls="", **look(0)
-        )
-        axes.set_yticks(range(len(rows)), [short(heading(row, keys)) for row in rows])
-        axes.set(xlabel=quantity, ylim=(len(rows) - 0.5, -0.5))
-        if zero:
-            axes.axvline(0, **GUIDE)
-        return canvas.plot(caption)
+        return _one_to_a_line(rows, keys or ["term"], quantity, zero, caption)
     inside = ["term"] if "term" in keys else [key for key in keys if key != axis][:1]
-    panels = grouped(rows, [key for key in keys if key not in (axis, *inside)])
-    canvas, levels = Canvas(len(panels), sharey="metric" not in keys), levels_of(rows, axis)
-    for axes, panel in canvas.panels(panels):
+    outside = [key for key in keys if key not in (axis, *inside)]
+    canvas, levels = Canvas.by(rows, outside, sharey="metric" not in keys), levels_of(rows, axis)
+    for axes, panel in canvas.panels():
         draw_lines(
             canvas, axes, dict(list(grouped(panel, inside).items())[:MAX_SERIES]), axis, levels
         )
-        if axes.get_subplotspec().is_first_col():
-            axes.set_ylabel(quantity)
         if zero:
             axes.axhline(0, **GUIDE)
+        if log:
+            axes.set_yscale("log", base=2)
+            axes.yaxis.set_major_formatter(lambda value, _: f"{value:g}")
+    canvas.label(title_along(rows, axis), quantity)
     if len(grouped(rows, inside)) > MAX_SERIES:
         caption += f" Only the first {MAX_SERIES} series are drawn."
+    return canvas.plot(caption)
+
+
+def _one_to_a_line(
+    rows: list[Row], keys: list[str], quantity: str, zero: bool, caption: str
+) -> Plot:
+    if len(rows) > MAX_NAMED_ROWS:
+        caption += f" Only the first {MAX_NAMED_ROWS} of {len(rows)} are drawn."
+    rows = rows[:MAX_NAMED_ROWS]
+    canvas = Canvas(1, 0.8 + 0.22 * len(rows))
+    [axes] = canvas.axes
+    for place, row in enumerate(rows):
+        # The tick says the rest of its name, so the level's own look is enough.
+        level = canvas.style.parts_of(_level_in(row, keys)).level
+        look = canvas.points(level, in_legend=False)
+        axes.errorbar([row["estimate"]], [place], xerr=errors([row]), **look)
+    axes.set_yticks(range(len(rows)), [short(heading(row, keys)) for row in rows])
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.locator_params(axis="x", nbins=5)
+    if zero:
+        axes.axvline(0, **GUIDE)
+    canvas.label(quantity)
     return canvas.plot(caption)

@@ -1,26 +1,16 @@
 """The templates, each with the escaping that its language needs."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from tabsweep.orchestrator.exhibits.labels import null_is_off_the_scale, numeric_axes
+from tabsweep.orchestrator.exhibits.tex import tex
 from tabsweep.orchestrator.store.database import literal
 from tabsweep.orchestrator.store.layout import columns_of
 from tabsweep.schemas.axes import AXES
-
-TEX = {
-    **{char: "\\" + char for char in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "–": "--", "\n": " "},
-    **{"β": r"$\beta$", "δ": r"$\delta$", "ρ": r"$\rho$", "±": r"$\pm$", "−": "$-$"},
-    **{"×": r"$\times$", "²": "$^2$", "†": r"\dag{}"},
-}
-
-
-def tex(text: object) -> str:
-    return "".join(TEX.get(char, char) for char in str(text))
 
 
 def _environment(package: str) -> Environment:
@@ -48,4 +38,6 @@ def renderer(package: str) -> Callable[..., str]:
 
 
 def slug(text: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:70]
+    """For a file's name or a label."""
+    spelt = unicodedata.normalize("NFKD", text.lower().replace("β", "beta").replace("'", ""))
+    return re.sub(r"[^a-z0-9]+", "-", spelt.encode("ascii", "ignore").decode())[:70].strip("-")

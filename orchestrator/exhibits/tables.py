@@ -1,6 +1,7 @@
 """Lays the rows of a query out as a table to read."""
 
 import string
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,15 +12,26 @@ from tabsweep.orchestrator.exhibits.labels import (
     label,
     number,
     numeric_axes,
+    p_value,
     symbol,
     varying,
 )
 from tabsweep.orchestrator.inference.draws import ONE_SPLIT, RESPLITS, WINDOWS
 from tabsweep.orchestrator.inference.finding import NOTE_SEPARATOR
-from tabsweep.schemas.axes import AXES
+from tabsweep.schemas.axes import AXES, COMPONENT_AXES
 
 MAX_COLUMNS = 9
 MAX_ENTRIES = 3_000
+Badness = Callable[[Row], float | None]
+
+
+def lowest(row: Row) -> float:
+    """As a Badness: the lowest estimate is the best."""
+    return row["estimate"]
+
+
+def highest(row: Row) -> float:
+    return -row["estimate"]
 
 
 class Entry(NamedTuple):
@@ -30,6 +42,20 @@ class Entry(NamedTuple):
     published: str = ""
     marks: str = ""
     style: str = ""
+    is_best: bool = False
+    p: str = ""
+
+
+class Layout(NamedTuple):
+    """How a table of estimates is written."""
+
+    style: str = ".3f"
+    value: str = "estimate"
+    """The heading of a lone column."""
+    compared: str = "estimate of"
+    """The heading for `term`."""
+    badness: Badness | None = None
+    """Among rivals, the row for which this is lowest is shown as the best."""
 
 
 @dataclass
@@ -60,7 +86,9 @@ def plain_table(title: str, sql: str, data: list[Row]) -> Table:
 
 def _noting_cut(table: Table, rows: int) -> Table:
     if len(table.rows) < rows:
-        table.notes.append(f"The first {len(table.rows):,} of {rows:,} rows; --export writes all.")
+        table.notes.append(
+            f"The first {len(table.rows):,} of {rows:,} rows; the CSV of --export has all."
+        )
     return table
 
 
@@ -105,9 +133,35 @@ def _remarks(note: str | None) -> list[str]:
     return list(filter(None, (note or "").split(NOTE_SEPARATOR)))
 
 
-def pivot(
-    title: str, sql: str, data: list[Row], style: str = ".3f", value: str = "estimate"
-) -> Table:
+def _best(data: list[Row], keys: list[str], layout: Layout) -> set[int]:
+    """The ids of the rows that beat their rivals, as far as the digits shown tell."""
+    rivalry = next(
+        (
+            key
+            for key in ("term", *COMPONENT_AXES, PARAMETER, *AXES)
+            if key in keys and key != "dataset"
+        ),
+        None,
+    )
+    if layout.badness is None or rivalry is None:
+        return set()
+    best: set[int] = set()
+    contests: dict[tuple[Any, ...], list[tuple[float, Row]]] = {}
+    for row in data:
+        is_fair = row["estimate"] is not None and not row.get("is_oracle")
+        if is_fair and (badness := layout.badness(row)) is not None:
+            shared = tuple(row[key] for key in keys if key != rivalry)
+            contests.setdefault(shared, []).append((badness, row))
+    for rivals in contests.values():
+        top = format(min(rivals, key=lambda pair: pair[0])[1]["estimate"], layout.style)
+        equal = [id(row) for _, row in rivals if format(row["estimate"], layout.style) == top]
+        # A difference has a rival that is not listed: its baseline.
+        if len(equal) < len(rivals) or rivals[0][1].get("baseline"):
+            best.update(equal)
+    return best
+
+
+def pivot(title: str, sql: str, data: list[Row], layout: Layout) -> Table:
     """Each entry has an estimate, its interval, and any published figure for it."""
     keys = varying(data)
     across = _column_keys(data, keys)
@@ -125,14 +179,22 @@ def pivot(
         lines.setdefault(tuple(row[key] for key in down), []).append(row)
 
     footnotes, has_n, rows = Footnotes(data), "n" in data[0], []
+    best = _best(data, keys, layout)
     for line in list(lines.values())[: MAX_ENTRIES // len(names)]:
         by_column = {column_of[id(row)]: row for row in line}
         labels = [Entry(label(line[0], key)) for key in down]
-        entries = [_entry(by_column.get(name), style, footnotes) for name in names]
+        entries = [_entry(by_column.get(name), layout.style, footnotes, best) for name in names]
         rows.append([*labels, *entries, *([_counts(line)] if has_n else [])])
-    titles = [data[0]["parameter"] if key == PARAMETER else symbol(key) for key in down]
-    header = [*titles, *(name or value for name in names), *(["n"] if has_n else [])]
+    own_words = {
+        PARAMETER: data[0].get("parameter"),
+        "term": layout.compared,
+        "analysis": "statistic",
+    }
+    titles = [own_words.get(key) or symbol(key) for key in down]
+    header = [*titles, *(name or layout.value for name in names), *(["n"] if has_n else [])]
     table = Table(title, sql, data, header, rows, len(down), footnotes.lines())
+    if best:
+        table.notes.append("Bold marks the best estimate, whether or not its lead is significant.")
     if any(row.get("is_oracle") for row in data):
         table.notes.append("† Involves an oracle, which uses the test labels.")
     if any(row.get("constant_share") for row in data):
@@ -154,16 +216,16 @@ def _counts(rows: list[Row]) -> Entry:
     )
 
 
-def _entry(row: Row | None, style: str, footnotes: Footnotes) -> Entry:
+def _entry(row: Row | None, style: str, footnotes: Footnotes, best: set[int]) -> Entry:
     if row is None:
         return Entry("")
     marks = ("†" if row.get("is_oracle") else "") + footnotes.marks(row.get("note"))
     details = []
     if row.get("ci_low") is not None:
         details.append(f"[{number(row['ci_low'], style)}, {number(row['ci_high'], style)}]")
-    if row["dataset"] is None and row.get("p_adj") is not None:
-        details.append("p<0.001" if row["p_adj"] < 0.001 else f"p={row['p_adj']:.3f}")
+    p = p_value(row["p_adj"]) if row["dataset"] is None and row.get("p_adj") is not None else ""
     if share := row.get("constant_share"):
         details.append(f"{share:.0%} constant" if share >= 0.01 else "<1% constant")
     published = "" if row["published"] is None else f"published {number(row['published'], style)}"
-    return Entry(number(row["estimate"], style), " ".join(details), published, marks)
+    text = number(row["estimate"], style)
+    return Entry(text, " ".join(details), published, marks, is_best=id(row) in best, p=p)

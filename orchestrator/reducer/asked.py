@@ -25,9 +25,10 @@ from tabsweep.orchestrator.comparison.parameters import (
 )
 from tabsweep.orchestrator.inference.finding import Finding
 from tabsweep.orchestrator.inference.over_datasets import holm
+from tabsweep.orchestrator.planning.plan import PlannedCell
 from tabsweep.orchestrator.store.current import current_measures, current_targets
 from tabsweep.orchestrator.store.database import Connection
-from tabsweep.schemas.axes import AXES, is_parameter
+from tabsweep.schemas.axes import AXES, axis_named, is_parameter
 from tabsweep.schemas.components import AnalysisSpec, ComponentSpec
 from tabsweep.schemas.errors import InputError, Location, located, unknown
 from tabsweep.schemas.job import Job, Sweep
@@ -39,6 +40,7 @@ from tabsweep.schemas.measures import (
     TargetKind,
     measure_named,
 )
+from tabsweep.schemas.task import Scoring
 from tabsweep.workers.parameters import checked_parameters, settable
 
 
@@ -107,6 +109,15 @@ class AskedAnalysis:
     def measures(self) -> list[str]:
         named = [as_list(self.parameters.get(key) or []) for key in MEASURE_PARAMETERS]
         return [*self.analysis.needs, *(name for names in named for name in names)]
+
+    def levels_of(self, planned: PlannedCell, scoring: Scoring) -> dict[str, str] | None:
+        """The name that it will know a cell by, on each axis. None if it will not read the cell."""
+        levels = planned.levels(scoring) | ({"k": None} if planned.cell.k_fraction else {})
+        relabelled = [by_level.get(str(levels[axis])) for axis, by_level in self.labels.items()]
+        if None in relabelled:
+            return None
+        levels |= {name: value for own in relabelled if own for name, value in own.items()}
+        return {axis: axis_named(axis).level_name(level) for axis, level in levels.items()}
 
     def evidence(self, database: Connection) -> Evidence:
         loaded = load_evidence(database, self.sweeps, self.measures)

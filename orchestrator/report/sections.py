@@ -1,18 +1,22 @@
 """A job's part of the page: what ran, its claims, each sweep, and its failures."""
 
+import itertools
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from textwrap import indent
+from typing import NamedTuple
 
 import numpy as np
 
-from tabsweep.orchestrator.exhibits.canvas import Canvas, Plot, look
+from tabsweep.orchestrator.exhibits.canvas import Canvas, Plot
 from tabsweep.orchestrator.exhibits.exhibit import Exhibit
 from tabsweep.orchestrator.exhibits.labels import Row, number
 from tabsweep.orchestrator.exhibits.section import Section
-from tabsweep.orchestrator.exhibits.tables import Entry, Table, plain_table
+from tabsweep.orchestrator.exhibits.sentences import with_interval, written
+from tabsweep.orchestrator.exhibits.tables import Entry, Layout, Table, plain_table
 from tabsweep.orchestrator.reducer.asked import AskedAnalysis, as_applied, asked_of
+from tabsweep.orchestrator.report.protocol import protocol_section
 from tabsweep.orchestrator.report.stability import stability_section
 from tabsweep.orchestrator.report.templating import render
 from tabsweep.orchestrator.store import status
@@ -22,6 +26,13 @@ from tabsweep.orchestrator.store.reader import records
 from tabsweep.schemas.job import Job
 from tabsweep.schemas.weights import MINI_DESCRIPTION
 
+MOST_FINDINGS = 6
+
+
+class Finding(NamedTuple):
+    text: str
+    section: Section
+
 
 @dataclass
 class JobReport:
@@ -30,24 +41,24 @@ class JobReport:
     warnings: list[str]
     origin: str
     """The weights and hardware behind every figure."""
-    versions: str
     sections: list[Section]
+    findings: list[Finding]
+
+    def lead_with(self, section: Section) -> None:
+        self.sections.insert(0, section)
+        self.findings = [Finding(text, section) for text in section.findings]
+        section.findings = []
 
 
 def job_report(database: Connection, name: str) -> JobReport:
     """`database` is a view of this job alone."""
-    [run] = records(database, "FROM runs WHERE job = ? ORDER BY run_id DESC LIMIT 1", [name])
-    job = current_job(database)
-    progress = status.progress(database)
-    what_ran = Section("What ran", level=2)
-    models = _add_plain(what_ran, "Models and weights", database, render("models.sql", job=name))
-    what_ran.tables.append(
-        plain_table("Results, one for each task and adjustment", status.PROGRESS, progress)
-    )
-    sections = [what_ran, *_claims(database, name), _datasets(database, job)]
+    job, progress = current_job(database), status.progress(database)
+    provenance, models = _provenance(database, name, progress)
+    results = _claims(database, name)
     for sweep in job.grids():
-        sections += _sweep(database, job, sweep, progress)
-    sections.append(_failures(database, name))
+        results += sweep_sections(database, job, sweep, progress)
+    failures = _failures(database, name)
+    sections = [protocol_section(database, job), *results, _datasets(database, job), failures]
 
     warnings = []
     if any(row["weights"] == MINI_DESCRIPTION for row in models):
@@ -59,11 +70,41 @@ def job_report(database: Connection, name: str) -> JobReport:
         warnings.append(
             "This job has not finished, so it has no statistics yet. Run it to its end."
         )
+    if failed := sum(row["failed"] for row in progress):
+        warnings.append(f"{failed:,} results failed. Intervals are widened to allow for them.")
     weights = sorted({row["weights"] if row["sha256"] else row["model"] for row in models})
     machines = sorted({f"""{row["device"]} ({row["driver's machine"]})""" for row in models})
     origin = f"From {'; '.join(weights)}, on {'; '.join(machines)}." if models else ""
+    return JobReport(
+        name, job.description, warnings, origin, [*sections, provenance], leading_findings(results)
+    )
+
+
+def leading_findings(sections: list[Section]) -> list[Finding]:
+    """Sweeps take turns, each with its analyses before its plain means, and keep their order."""
+    turns: dict[str, list[Finding]] = {}
+    for section in sorted(sections, key=lambda section: section.level == 2):
+        turns.setdefault(section.sweep, []).extend(
+            Finding(text, section) for text in section.findings
+        )
+    taken = itertools.chain(
+        *itertools.zip_longest(
+            *(turns[key] for key in dict.fromkeys(one.sweep for one in sections))
+        )
+    )
+    chosen = list(filter(None, taken))[:MOST_FINDINGS]
+    sweeps = list(dict.fromkeys(section.sweep for section in sections))
+    return sorted(chosen, key=lambda finding: sweeps.index(finding.section.sweep))
+
+
+def _provenance(database: Connection, job: str, progress: list[Row]) -> tuple[Section, list[Row]]:
+    [run] = records(database, "FROM runs WHERE job = ? ORDER BY run_id DESC LIMIT 1", [job])
     versions = ", ".join(f"{library} {version}" for library, version in run["versions"].items())
-    return JobReport(name, job.description, warnings, origin, versions, sections)
+    section = Section("Provenance", f"The last run used {versions}.", level=2)
+    models = _add_plain(section, "Models and weights", database, render("models.sql", job=job))
+    title = "Results, one for each task and adjustment"
+    section.tables.append(plain_table(title, status.PROGRESS, progress))
+    return section, models
 
 
 def _failures(database: Connection, job: str) -> Section:
@@ -102,7 +143,17 @@ def _claims(database: Connection, job: str) -> list[Section]:
     )
     table = Table("Verdicts", sql + queries, claims, header, rows, label_columns=2)
     table.notes = [f"{claim['name']}: {claim['note']}." for claim in claims if claim["note"]]
-    return [Section("Claims", text, level=2, tables=[table])]
+    finding = (
+        f"The job makes {len(claims)} claims. Holding: {tally['holds']}. "
+        f"Failing: {tally['fails']}. Inconclusive: {tally['inconclusive']}."
+    )
+    if len(claims) == 1:
+        verdict = claims[0]["verdict"].replace("inconclusive", "is inconclusive")
+        measured = (
+            "" if claims[0]["estimate"] is None else f": {with_interval(claims[0], written('.3g'))}"
+        )
+        finding = f"The claim “{claims[0]['name']}” {verdict}{measured}."
+    return [Section("Claims", text, level=2, findings=[finding], tables=[table])]
 
 
 def _claim_entries(claim: Row) -> list[Entry]:
@@ -125,40 +176,47 @@ def _claim_entries(claim: Row) -> list[Entry]:
 def _datasets(database: Connection, job: Job) -> Section:
     section, sql = Section("Datasets", level=2), render("datasets.sql", job=job.name)
     rows = records(database, sql)
-    section.tabulate("Sizes", sql, rows, ".10g")
+    section.tabulate("Sizes", sql, rows, Layout(".10g", compared="count of"))
     ratios = [
         row["estimate"] for row in rows if row["term"].startswith("smallest") and row["estimate"]
     ]
     if len(ratios) > 5 and any(sweep.beta != [None] for sweep in job.grids().values()):
-        section.draw(_balance(ratios))
+        section.draw(_balance, ratios)
     return section
 
 
 def _balance(ratios: list[float]) -> Plot:
     canvas = Canvas(1, 2.2)
     [axes] = canvas.axes
-    axes.hist(ratios, np.linspace(0, 1, 21), color=look(0)["color"], rwidth=0.9)
+    axes.hist(ratios, np.linspace(0, 1, 21), color="0.4", rwidth=0.9)
     axes.set(xlabel="smallest class / largest class", ylabel="datasets")
     axes.locator_params(axis="y", integer=True)
     return canvas.plot("How balanced the datasets are. At 1, β shifts nothing.")
 
 
-def _sweep(database: Connection, job: Job, name: str, progress: list[Row]) -> list[Section]:
-    specs = job.grids()[name].analyses
-    caption = next((spec.caption for spec in specs if spec.name == "stability"), None)
-    sections = [stability_section(database, job.name, name, caption or "", len(job.grids()) == 1)]
-    _add_tally(sections[0], [row for row in progress if row["sweep"] == name])
-    for asked in (own for one in asked_of(job, name) for own in as_applied(one, database)):
-        sections.append(_analysis(database, job.name, asked))
+def sweep_sections(
+    database: Connection, job: Job, name: str, progress: list[Row], pooled_only: bool = False
+) -> list[Section]:
+    """Its means, and then each analysis. With `pooled_only`, just the analyses' pooled rows."""
+    sections, analyses = [], asked_of(job, name)
+    if not pooled_only:
+        sections.append(stability_section(database, job, name, analyses))
+        _add_tally(sections[0], [row for row in progress if row["sweep"] == name])
+    for asked in (own for one in analyses for own in as_applied(one, database)):
+        sections.append(_analysis(database, job.name, asked, pooled_only))
         _add_tally(sections[-1], [row for row in progress if row["sweep"] in asked.sweeps])
+    for section in sections:
+        section.sweep = name
+        section.name = f"{name if job.sweeps else ''} {section.name or section.title}"
     return sections
 
 
-def _analysis(database: Connection, job: str, asked: AskedAnalysis) -> Section:
+def _analysis(database: Connection, job: str, asked: AskedAnalysis, pooled_only: bool) -> Section:
     spec = asked.spec
     title = ": ".join(filter(None, (spec.name.replace("-", " ").capitalize(), asked.variant)))
     about = " ".join((asked.analysis.function.__doc__ or "").split()).replace("`", "")
-    section = Section(title, spec.caption or about)
+    # Where the job gives no label, the variant starts with the analysis's name already.
+    section = Section(title.replace(f": {spec.name}(", " (", 1), spec.caption or about)
     exhibit = Exhibit(
         database,
         job,
@@ -169,11 +227,19 @@ def _analysis(database: Connection, job: str, asked: AskedAnalysis) -> Section:
         measures=current_measures(database, asked.sweep),
         evidence=partial(asked.evidence, database),
         section=section,
+        pooled_only=pooled_only,
     )
     if not set(asked.targets) & set(current_targets(database, asked.sweeps)):
         section.text += " It is skipped, since it does not apply to this kind of target."
         return section
     asked.analysis.show(exhibit)
+    if spec.complete_only:
+        section.findings = [
+            f"{text} Contexts that lack a class are left out." for text in section.findings
+        ]
+    if pooled := asked.parameters.get("pool_over"):
+        mixed = f"This pools over {', '.join(pooled)}, which may be the real cause."
+        section.findings = [f"{text} {mixed}" for text in section.findings]
     if not section.tables:
         section.text += " There is nothing to show: the sweep has no results to compare."
     return section

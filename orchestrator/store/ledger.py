@@ -91,6 +91,7 @@ def _dataset_records(plan: Plan, plan_id: int) -> list[PlanDataset]:
             positive=source.positive if len(data.classes) == 2 else None,
             class_names=list(data.classes),
             class_sizes=data.class_sizes,
+            set_aside=source.coding.set_aside if source.coding else {},
         )
         for name, source in plan.sources.items()
         if (data := source.data)

@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from tabsweep.cli import doctor, jobs, recommending
+from tabsweep.cli import doctor, jobs, recommending, reporting
 from tabsweep.cli.options import (
     DataDir,
     Db,
@@ -41,6 +41,8 @@ app = typer.Typer(
 app.add_typer(jobs.app, name="jobs")
 app.command()(recommending.recommend)
 app.command()(recommending.predict)
+app.command()(reporting.report)
+app.command()(reporting.compare)
 app.command()(doctor.doctor)
 MAX_TABLE_ROWS = 1_000
 GC_THRESHOLD = 100_000
@@ -105,11 +107,9 @@ def run(
             f"Another program has the file open, so plain DuckDB will lack {summary.unfolded:,} "
             f"results until the next run. `tabsweep sql` sees them all; keep {path.name}.journal."
         )
-    with read(path, file.job.name, for_sql="planned, claims, stability, estimates") as database:
-        failed = summaries.show_status(database)
-        summaries.show_claims(database)
-        summaries.show_stability(database)
-        summaries.show_leaderboards(database)
+    views = "planned, claims, stability, estimates, published, measures"
+    with read(path, file.job.name, for_sql=views) as database:
+        failed = summaries.show_results(database, file.job)
     if failed:
         say(f"{failed:,} results failed. The same command retries only those.")
         raise typer.Exit(1)
@@ -175,23 +175,6 @@ def status(db: Db = DEFAULT_DB, job: OneJob = None) -> None:
 
     with read(lasting(db), job, for_sql="planned") as database:
         show_status(database)
-
-
-@app.command()
-def report(
-    out: Annotated[Path, Option(metavar="FILE.html")] = Path("report.html"),
-    db: Db = DEFAULT_DB,
-    job: OneJob = None,
-    export: Annotated[
-        Path | None,
-        Option(metavar="DIR", help="Also write tables as CSV and LaTeX, and figures as PDF."),
-    ] = None,
-) -> None:
-    """Write one self-contained HTML page."""
-    from tabsweep.orchestrator.report.page import write_report
-
-    write_report(lasting(db), lasting(out), job, export and lasting(export))
-    say(f"Wrote {lasting(out)}.")
 
 
 @app.command()

@@ -62,6 +62,10 @@ def recommend(
 
     if write_job:
         write_new(write_job, None)
+    if report:
+        from tabsweep.orchestrator.report.page import check_page_name
+
+        check_page_name(report)
     question = Question.from_words(
         file,
         target,
@@ -110,10 +114,10 @@ def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
 
 
 def _write_report(answer: "Answer", database: Path, out: Path) -> None:
-    from tabsweep.orchestrator.commands.recommend.wording import lead
+    from tabsweep.orchestrator.commands.recommend.exhibits import lead
     from tabsweep.orchestrator.report.page import write_report
 
-    write_report(database, out, answer.job["name"], lead=lead(answer))
+    write_report(database, out, [answer.job["name"]], lead=lead(answer))
     say(f"Wrote {out}.")
 
 

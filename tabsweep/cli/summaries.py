@@ -1,17 +1,23 @@
 """What the commands print."""
 
 from collections import defaultdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tabsweep.orchestrator.exhibits.labels import heading, number, varying
+from tabsweep.orchestrator.reducer.headline import headline_metric
 from tabsweep.orchestrator.store import status
+from tabsweep.orchestrator.store.current import current_measures, current_targets
 from tabsweep.orchestrator.store.database import Connection
 from tabsweep.orchestrator.store.reader import records
 from tabsweep.schemas.axes import AXES
-from tabsweep.schemas.measures import DEFAULT_METRICS, Measure
+from tabsweep.schemas.job import Job, Sweep
+from tabsweep.schemas.measures import Measure
 from tabsweep.terminal import duration, printable, show_table
 
-MAX_ROWS = 60
+if TYPE_CHECKING:
+    from tabsweep.orchestrator.exhibits.section import Section
+
+MAX_ROWS, LEAST_ROWS = 40, 6
+MAX_TABLES = 4
 MAX_CAUSES = 12
 ROW_AXES = [axis for axis in AXES if axis not in ("k", "k_fraction")]
 
@@ -38,20 +44,79 @@ def show_claims(database: Connection) -> None:
     show_rows(records(database, f"{query} ORDER BY position"), "Claims")
 
 
-def show_stability(database: Connection) -> None:
-    """Each target's default metric and its CV, with a column for each size."""
+def show_results(database: Connection, job: Job) -> int:
+    """The analyses that the job asked for, to end a run with. Returns how many results failed."""
+    failed = show_status(database)
     models = database.execute("SELECT DISTINCT model, weights FROM cells WHERE weights IS NOT NULL")
     for model, weights in models.fetchall():
         show_line(f"\n{model}: {weights}")
-    for metric in DEFAULT_METRICS.values():
-        sweeps = defaultdict(list)
-        for row in records(database, "FROM stability WHERE metric = ? AND n > 0", [metric.name]):
-            sweeps[row["sweep"]].append(row)
-        for sweep, rows in sweeps.items():
-            _show_by_size(sweep, metric, rows)
+    grids = job.grids()
+    analysed = [
+        name
+        for name, sweep in grids.items()
+        if any(one.name != "stability" for one in sweep.analyses)
+    ]
+    plain = [
+        name
+        for name, sweep in grids.items()
+        if not analysed or any(one.name == "stability" for one in sweep.analyses)
+    ]
+    for name in plain:
+        _show_stability(
+            database, name, grids[name], max(LEAST_ROWS, MAX_ROWS // (len(plain) + len(analysed)))
+        )
+    if analysed:
+        _show_analyses(database, job, analysed)
+    show_claims(database)
+    return failed
 
 
-def _show_by_size(sweep: str, metric: Measure, rows: list[dict[str, Any]]) -> None:
+def _show_analyses(database: Connection, job: Job, sweeps: list[str]) -> None:
+    # Imported here because pandas is slow to load, and most jobs can do without.
+    from tabsweep.orchestrator.report.sections import sweep_sections
+
+    sections = [one for name in sweeps for one in sweep_sections(database, job, name, [], True)]
+    # With many analyses, a sentence for each is all that a screen can hold.
+    most_rows = MAX_ROWS // len(sections) if len(sections) <= MAX_TABLES else 0
+    for section in sections:
+        if not most_rows and section.findings:
+            show_line(f"\n{section.sweep}: {section.title}")
+        show_section(section, most_rows)
+    show_line("\n`tabsweep report` has every table and figure.")
+
+
+def show_section(section: "Section", most_rows: int = MAX_ROWS) -> None:
+    """Its first table, its findings and its cautions."""
+    for table in section.tables[:1] if most_rows else ():
+        cut = (
+            f" (the first {most_rows} of {len(table.rows)} rows)" if table.rows[most_rows:] else ""
+        )
+        rows = [
+            [
+                " ".join(filter(None, (one.text + "†" * ("†" in one.marks), one.interval, one.p)))
+                for one in row
+            ]
+            for row in table.rows[:most_rows]
+        ]
+        show_table(table.header, rows, f"{section.title}. {table.title}{cut}")
+    for text in (*section.findings, *section.cautions):
+        show_line(text)
+
+
+def _show_stability(database: Connection, name: str, sweep: Sweep, most_rows: int) -> None:
+    """Its headline metric and that metric's CV, with a column for each size."""
+    query = "SELECT DISTINCT metric FROM stability WHERE sweep = ? AND n > 0"
+    available = {metric for (metric,) in database.execute(query, [name]).fetchall()}
+    measures, targets = current_measures(database, name), current_targets(database, [name])
+    for metric in dict.fromkeys(
+        headline_metric(sweep, (), one, measures, available) for one in targets
+    ):
+        query = "FROM stability WHERE sweep = ? AND metric = ? AND n > 0"
+        if rows := records(database, query, [name, metric.name]):
+            _show_by_size(name, metric, rows, most_rows)
+
+
+def _show_by_size(sweep: str, metric: Measure, rows: list[dict[str, Any]], most_rows: int) -> None:
     def size(row: dict[str, Any]) -> str:
         if row["k_fraction"]:
             return f"{100 * row['k_fraction']:.10g}%"
@@ -66,36 +131,10 @@ def _show_by_size(sweep: str, metric: Measure, rows: list[dict[str, Any]]) -> No
         spread = "" if row["cv"] is None else f" ({row['cv']:.1%})"
         cells[tuple(row[axis] for axis in axes)][size(row)] = mean + spread
     title = f"Stability of {sweep}: mean {metric} (CV) by k"
-    if len(cells) > MAX_ROWS:
-        title += f", the first 10 of {len(cells):,} rows; all are in the `stability` view"
-    shown = list(cells.items())[: MAX_ROWS if len(cells) <= MAX_ROWS else 10]
+    shown = list(cells.items())[: most_rows if len(cells) <= most_rows else LEAST_ROWS]
+    if len(shown) < len(cells):
+        title += f", the first {len(shown)} of {len(cells):,} rows; all are in the `stability` view"
     show_table([*axes, *sizes], [[*key, *map(by_size.get, sizes)] for key, by_size in shown], title)
-
-
-def show_leaderboards(database: Connection) -> None:
-    axes = ", ".join(f'"{axis}"' for axis in AXES if axis != "dataset")
-    query = f"""SELECT sweep, variant, term, {axes}, parameter, parameter_value,
-                       estimate, ci_low, ci_high, n FROM estimates
-                WHERE analysis = 'leaderboard' AND estimate IS NOT NULL ORDER BY position"""
-    boards = defaultdict(list)
-    for row in records(database, query):
-        boards[row["sweep"], row["variant"]].append(row)
-    for (sweep, variant), rows in boards.items():
-        keys = varying(rows) or ["term"]
-        lines = [
-            [
-                heading(row, keys),
-                *(number(row[key], ".0f") for key in ("estimate", "ci_low", "ci_high")),
-                row["n"],
-            ]
-            for row in rows[:MAX_ROWS]
-        ]
-        cut = f", the first {MAX_ROWS} of {len(rows)} rows" if len(rows) > MAX_ROWS else ""
-        show_table(
-            ["level", "Elo", "from", "to", "datasets"],
-            lines,
-            f"Leaderboard of {variant or sweep}{cut}",
-        )
 
 
 def show_preview(preview: dict[str, Any]) -> None:
@@ -107,6 +146,8 @@ def show_preview(preview: dict[str, Any]) -> None:
         show_table(["sweep", "tasks"], preview["sweeps"].items())
     if preview["skip_reasons"]:
         show_table(["skipped because", "tasks"], list(preview["skip_reasons"].items())[:MAX_CAUSES])
+    for caution in preview["too_few_datasets"]:
+        show_line(caution)
     if preview["adaptive_sweeps"]:
         show_line(f"For {', '.join(preview['adaptive_sweeps'])}, only the pilot is counted.")
     for noun in ("datasets", "weights"):

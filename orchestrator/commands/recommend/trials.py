@@ -103,12 +103,13 @@ class Trials:
         of_method = defaultdict(list)
         for (stage, candidate), count in counts.items():
             of_method[stage, count, candidate.method].append(candidate)
-        grids = defaultdict(list)
+        grids: dict[tuple[Any, ...], list[Candidate]] = defaultdict(list)
         for (stage, count, method), own in of_method.items():
             sizes = {self._size(Trial(stage, candidate)) for candidate in own}
             ordered = tuple(k or "full" for k in sorted(sizes, key=lambda k: k or np.inf))
             grids[stage, count, ordered, tuple(self.design.adjustments(method))] += own
-        sweeps, sweep_of = {}, {}
+        sweeps: dict[str, Any] = {}
+        sweep_of: dict[tuple[str, Candidate], str] = {}
         for (stage, count, ordered, adjustments), own in sorted(grids.items(), key=_in_order):
             name = f"{stage}-{1 + sum(other.startswith(stage) for other in sweeps)}"
             is_search = stage == SEARCH

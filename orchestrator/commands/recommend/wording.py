@@ -9,7 +9,12 @@ ENOUGH_OF_A_CLASS = 20
 
 
 def sentences(answer: Answer) -> list[str]:
-    return [*_advice(answer), *_cautions(answer), _provenance(answer)]
+    return [sentence for paragraph in paragraphs(answer) for sentence in paragraph]
+
+
+def paragraphs(answer: Answer) -> list[list[str]]:
+    cautions = ([caution] for caution in _cautions(answer))
+    return [list(_advice(answer)), *cautions, [*_beside_it(answer), _provenance(answer)]]
 
 
 def search_table(answer: Answer) -> tuple[list[str], list[list[object]]]:
@@ -69,10 +74,14 @@ def _advice(answer: Answer) -> Iterator[str]:
             f"the large context. It varies by {best.cv:.1%} between draws."
         )
         yield _verdict(answer, best)
+
+
+def _beside_it(answer: Answer) -> Iterator[str]:
+    design, metric = answer.design, answer.design.metric
     for one in answer.confirmations:
-        if one is not best:
+        if one is not answer.best:
             yield (
-                f"The search also put forward {_named(one.choice)}, but on those rows it was "
+                f"The search also put forward {_named(one.choice)}, but on the unseen rows it was "
                 f"{one.verdict} (loss {_loss(answer, one.loss.value, '+')}, CV {one.cv:.1%})."
             )
     if metric.name != "crps":

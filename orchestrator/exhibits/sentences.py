@@ -1,0 +1,133 @@
+"""Says what estimates show, in sentences that are no stronger than their evidence."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from tabsweep.orchestrator.exhibits.labels import Row, heading, number, p_value, symbol, varying
+from tabsweep.orchestrator.inference.power import ALPHA
+from tabsweep.schemas.axes import AXES
+from tabsweep.schemas.measures import Measure
+
+Writer = Callable[[float], str]
+
+
+def written(style: str) -> Writer:
+    return lambda value: number(value, style)
+
+
+def as_change(log_ratio: float) -> str:
+    return number(math.expm1(min(log_ratio, 700)), "+.1%")
+
+
+def with_interval(row: Row, write: Writer, with_p: bool = False) -> str:
+    if row["ci_low"] is None:
+        return f"{write(row['estimate'])} (too little data for an interval)"
+    p = f", {p_value(row['p_adj'])}" if with_p and row.get("p_adj") is not None else ""
+    estimate, low, high = (write(row[key]) for key in ("estimate", "ci_low", "ci_high"))
+    return f"{estimate} (95% interval {low} to {high}{p})"
+
+
+def over_all(rows: Sequence[Row]) -> list[Row]:
+    """The estimates that pool the datasets. An oracle's count only if there are no others."""
+    pooled = [row for row in rows if row["dataset"] is None and row["estimate"] is not None]
+    return [row for row in pooled if not row["is_oracle"]] or pooled
+
+
+def is_clear(row: Row) -> bool:
+    """Its interval leaves out 0, and any test agrees after correction for the others."""
+    excludes_zero = row["ci_low"] is not None and not row["ci_low"] <= 0 <= row["ci_high"]
+    return excludes_zero and (row["p_adj"] < ALPHA if row["p_adj"] is not None else row["n"] > 1)
+
+
+def setting(row: Row, among: Sequence[Row]) -> str:
+    """What tells it from the other rows, besides its term."""
+    keys = [key for key in varying(among) if key not in ("term", "dataset", "metric", "analysis")]
+    keys = [key for key in keys if heading(row, [key]).rpartition("=")[2] != row["term"]]
+    # An axis that an estimate pools is NULL, which only a number's can also be as a level.
+    keys = [key for key in keys if row[key] is not None or key in ("k", "beta")]
+    return f" at {heading(row, keys)}" if keys else ""
+
+
+def datasets(count: int) -> str:
+    return "On one dataset" if count == 1 else f"Over {count} datasets"
+
+
+def level_named(level: str, vary: Sequence[str]) -> str:
+    """A bare number gets the name of its axis."""
+    axis, *others = vary
+    if others:
+        return level
+    if axis not in AXES or AXES[axis].type is not str:
+        return f"{symbol(axis)}={level}"
+    return f"no {axis}" if level == "none" else level
+
+
+def of_differences(
+    rows: Sequence[Row], measure: Measure, vary: Sequence[str], is_ratio: bool
+) -> str | None:
+    """The largest clear gain over the baseline; failing that, the largest clear loss."""
+    if not (pooled := over_all(rows)):
+        return None
+    sign, clear = -1 if measure.better == "lower" else 1, list(filter(is_clear, pooled))
+    gains = [row for row in clear if sign * row["estimate"] > 0 and measure.better]
+    row = max(gains or clear or pooled, key=lambda row: abs(row["estimate"]))
+    level, baseline = (level_named(row[key], vary) for key in ("term", "baseline"))
+    level += setting(row, pooled)
+    change = with_interval(row, as_change if is_ratio else written("+.3f"), with_p=True)
+    if not clear:
+        which = f"The largest of {len(pooled)}" if len(pooled) > 1 else "It"
+        text = (
+            f"{datasets(row['n'])}, no difference in {measure} from {baseline} is significant. "
+            f"{which} is {change}, for {level}."
+        )
+    else:
+        direction = "higher" if row["estimate"] > 0 else "lower"
+        text = (
+            f"{datasets(row['n'])}, {level} has a {direction} {measure} than {baseline}: {change}."
+        )
+        if len(pooled) > 1:
+            text += (
+                f" Of {len(pooled)} comparisons, {len(clear)} {'are' if clear[1:] else 'is'} "
+                f"significant, and this is their largest {'gain' if gains else 'difference'}."
+            )
+    return text + caveats(row)
+
+
+def caveats(row: Row) -> str:
+    oracle = " This involves an oracle, which uses the test labels." if row["is_oracle"] else ""
+    left_out = row.get("n_left_out") or 0
+    return oracle + (
+        f" It leaves out {left_out:,} results; its table says why." if left_out else ""
+    )
+
+
+def of_leader(
+    rows: Sequence[Row], quantity: str, write: Writer, badness: Callable[[Row], float]
+) -> str | None:
+    """Who comes first. A first place alone shows no difference, so it claims none."""
+    if not (pooled := over_all(rows)):
+        return None
+    rivals = [row for row in pooled if setting(row, pooled) == setting(pooled[0], pooled)]
+    if len(rivals) < 2:
+        return None
+    first, second, *_ = sorted(rivals, key=badness)
+    is_tie = write(first["estimate"]) == write(second["estimate"])
+    return (
+        f"{datasets(first['n'])}{setting(first, pooled)}, {first['term']} "
+        f"{'shares' if is_tie else 'has'} the best {quantity} of {len(rivals)}: "
+        f"{with_interval(first, write)}. Next is {second['term']}, with "
+        f"{with_interval(second, write)}.{caveats(first)}"
+    )
+
+
+def of_association(rows: Sequence[Row], metric: str, statistic: str) -> str | None:
+    """The descriptor that goes most with the metric."""
+    if not (pooled := over_all(rows)):
+        return None
+    row = max(list(filter(is_clear, pooled)) or pooled, key=lambda row: abs(row["estimate"]))
+    found = f"{statistic} is {with_interval(row, written('+.2f'))}"
+    term = row["term"] + setting(row, pooled)
+    if not is_clear(row):
+        return f"No descriptor clearly goes with {metric}. For {term}, {found}."
+    direction = "higher" if row["estimate"] > 0 else "lower"
+    return f"Contexts with a higher {term} tend to have a {direction} {metric}: {found}."

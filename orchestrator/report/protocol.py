@@ -1,0 +1,110 @@
+"""How a job was run, in words: its splits, seeds, positive classes, caps and columns."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from tabsweep.orchestrator.comparison.pairing import named
+from tabsweep.orchestrator.exhibits.labels import Row
+from tabsweep.orchestrator.exhibits.section import Section
+from tabsweep.orchestrator.exhibits.tables import plain_table
+from tabsweep.orchestrator.report.templating import render
+from tabsweep.orchestrator.store.database import Connection
+from tabsweep.orchestrator.store.reader import records
+from tabsweep.schemas.job import Job, Sweep
+from tabsweep.schemas.seeds import AdaptiveSeeds, CrossedSeeds, SeedRange
+
+MOST_LISTED = 6
+
+
+def protocol_section(database: Connection, job: Job) -> Section:
+    sql = render("protocol.sql", job=job.name)
+    datasets, grids = records(database, sql), job.grids()
+
+    def of_sweeps(describe: Callable[[Sweep], str]) -> str:
+        sweeps = defaultdict(list)
+        for name, sweep in grids.items():
+            sweeps[describe(sweep)].append(name)
+        if len(sweeps) == 1:
+            return next(iter(sweeps))
+        return " ".join(
+            f"In {named(names)}: {text[0].lower()}{text[1:]}" for text, names in sweeps.items()
+        )
+
+    facts = {
+        "Splits": of_sweeps(_split),
+        "Seeds": of_sweeps(_seeds),
+        "Positive class": _of_datasets(datasets, "positive class", "None has two classes."),
+        "Caps": of_sweeps(_cap),
+        "Columns set aside": _of_datasets(datasets, "columns set aside", "None."),
+        "Encoding": of_sweeps(lambda sweep: f"{sweep.preprocessing[0].capitalize()}."),
+    }
+    section = Section("Protocol", level=2, facts=facts)
+    if datasets:
+        section.tables.append(plain_table("How each dataset was read", sql, datasets))
+        section.tables[-1].collapsed = True
+    return section
+
+
+def _of_datasets(datasets: list[Row], key: str, otherwise: str) -> str:
+    own = [f"{row['dataset']}: {row[key]}" for row in datasets if row[key]]
+    more = f"; and {len(own) - MOST_LISTED} more in the table below" if own[MOST_LISTED:] else ""
+    return "; ".join(own[:MOST_LISTED]) + more + "." if own else otherwise
+
+
+def _split(sweep: Sweep) -> str:
+    split, share = sweep.split, f"{100 * sweep.split.test_size:.3g}%"
+    if split.rolling:
+        return f"A backtest on the latest {share} of the rows, in {split.rolling} windows."
+    if split.official:
+        limits = [
+            f"{count} {word}"
+            for word, count in (("folds", split.folds), ("repeats", split.repeats))
+            if count
+        ]
+        return "OpenML's own folds" + (f" (the first {' and '.join(limits)})." if limits else ".")
+    if split.folds:
+        repeats = f", repeated {split.repeats} times" if (split.repeats or 1) > 1 else ""
+        groups = " Groups are kept whole." * any(one.group for one in sweep.datasets)
+        return f"Cross-validation with {split.folds} folds{repeats}.{groups}"
+    is_crossed = isinstance(sweep.seeds, CrossedSeeds)
+    drawn = (
+        "for each split seed"
+        if is_crossed
+        else "anew for each seed"
+        if split.seed == "each"
+        else "once"
+    )
+    kinds = {
+        "those of the test file" if one.test and not split.set_aside
+        else f"the latest {share} of the rows, by {one.time}" if one.time
+        else f"{share} of the groups of {one.group}, drawn {drawn}" if one.group
+        else f"a random {share} of the rows, drawn {drawn}"
+        for one in sweep.datasets
+    }  # fmt: skip
+    text = f"The test rows are {'; or '.join(sorted(kinds))}."
+    if split.set_aside:
+        text += " The rows that are held out for a final test are left out first."
+    if sweep.evaluate_on == ["context"]:
+        text += " The model predicts its own context in their place."
+    return text + " Copies of a row stay on one side." * split.copies_together
+
+
+def _seeds(sweep: Sweep) -> str:
+    seeds = sweep.seeds
+    if isinstance(seeds, AdaptiveSeeds):
+        return f"Up to {seeds.max}, as a pilot of {seeds.pilot} showed ±{seeds.until_ci:g} to need."
+    if isinstance(seeds, CrossedSeeds):
+        return " × ".join(f"{len(own)} for the {use}" for use, own in seeds) + "."
+    values = (
+        range(seeds.start, seeds.start + seeds.count) if isinstance(seeds, SeedRange) else seeds
+    )
+    listed = (
+        f"{min(values)} to {max(values)}" if values[MOST_LISTED:] else ", ".join(map(str, values))
+    )
+    return f"{len(values):,} ({listed})."
+
+
+def _cap(sweep: Sweep) -> str:
+    if sweep.max_rows:
+        return f"A dataset of over {sweep.max_rows:,} rows is cut to one random sample of so many."
+    return "None."
