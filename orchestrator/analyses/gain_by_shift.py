@@ -173,7 +173,9 @@ def _scatter(gains: list[Row], shifts: list[Row], when: str, metric: str) -> Plo
         for gain, shift in zip(gains, shifts, strict=True)
         if shift["estimate"] is not None
     ]
-    if not rows:
+    if len({row["shift"] for row in rows}) < 2 or (
+        when == "before" and "dataset" not in varying(rows)
+    ):
         return None
     keys = [key for key in varying(rows) if key not in ("dataset", "beta")]
     canvas = Canvas.by(rows, keys, 2.3, sharex=True, sharey=True)
@@ -181,8 +183,9 @@ def _scatter(gains: list[Row], shifts: list[Row], when: str, metric: str) -> Plo
         for name, own in grouped(panel, ["beta"]).items():
             axes.plot(column(own, "shift"), column(own, "estimate"), **DOTS, **canvas.points(name))
         axes.axhline(0, **GUIDE)
-        axes.locator_params(axis="x", nbins=4)
+        axes.locator_params(axis="x", nbins=3)
     canvas.label(f"KL(context ‖ test labels) {when} the shift (nats)", f"gain in {metric}")
     return canvas.plot(
-        f"Each dataset's gain against the divergence of its labels {when} the shift."
+        f"Each dataset's gain against the divergence of its labels {when} the shift.",
+        f"divergence {when}",
     )

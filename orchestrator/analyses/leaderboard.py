@@ -32,7 +32,9 @@ def _best_share(row: Row) -> float | None:
 def show(exhibit: Exhibit) -> None:
     ratings = exhibit.table(f"Elo by {exhibit.metric}", {MAIN: "Elo"}, ".0f", highest)
     exhibit.say(
-        sentences.of_leader(ratings, f"Elo by {exhibit.metric}", sentences.written(".0f"), highest)
+        sentences.of_leader(
+            ratings, f"Elo by {exhibit.metric}", sentences.written(".0f"), highest, exhibit.vary
+        )
     )
     shares = {"winrate": "win rate", "improvability": "improvability", "imputed": "imputed"}
     exhibit.table(

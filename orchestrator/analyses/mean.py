@@ -55,6 +55,7 @@ def show(exhibit: Exhibit) -> None:
                 f"mean {'relative ' * (str(first) in relative)}{first}",
                 sentences.written(".3f"),
                 lambda row: first.error(row["estimate"]),
+                exhibit.vary,
             )
         )
     if paired := exhibit.rows("paired"):

@@ -44,7 +44,11 @@ def show(exhibit: Exhibit) -> None:
     ranks = exhibit.table(f"Average rank by {exhibit.metric}", {MAIN: "rank"}, ".2f", lowest)
     exhibit.say(
         sentences.of_leader(
-            ranks, f"average rank by {exhibit.metric}", sentences.written(".2f"), lowest
+            ranks,
+            f"average rank by {exhibit.metric}",
+            sentences.written(".2f"),
+            lowest,
+            exhibit.vary,
         )
     )
     tests = exhibit.table("Critical difference, and Friedman's p", "test", ".2f")

@@ -27,7 +27,7 @@ def show(exhibit: Exhibit) -> None:
     title = f"Mean {exhibit.metric} in the thirds of contexts lowest and highest on {term}"
     parts = {"lowest": "lowest third", "highest": "highest third", MAIN: "difference"}
     exhibit.table(title, parts, ".3f")
-    quantity = f"{exhibit.metric}: lowest minus highest third on {term}"
+    quantity = f"{exhibit.metric} of the lowest minus the highest third on {term}"
     if not exhibit.has_units:
         exhibit.draw(plots.forest, exhibit.rows(), quantity)
 

@@ -20,6 +20,7 @@ GUIDE = {"color": "0.6", "lw": 0.8, "zorder": 0}
 DOTS = {"ms": 3, "alpha": 0.65, "mew": 0.4}
 MAX_PANELS = 12
 MAX_SERIES = 16
+TALLEST_INCHES = 8
 # The width that a panel wants, and the least that it may have to keep to a grid, by font size.
 PANEL_INCHES_A_POINT, NARROWEST_INCHES_A_POINT = 0.25, 0.17
 
@@ -36,7 +37,7 @@ class Plot:
 def short(text: str) -> str:
     """Cut in the middle, since names that share a start differ at the end."""
     style = current_style()
-    most = int(min(42, 45 * style.width / style.font_size))
+    most = int(min(42, 54 * style.width / style.font_size))
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2) + 1 :]}"
 
 
@@ -84,7 +85,10 @@ class Canvas:
             columns = min(2 if panels == 4 else panels, columns, fitting)
             places = [divmod(index, columns) for index in range(panels - self.left_out)]
         rows, self.columns = (1 + max(place[side] for place in places) for side in (0, 1))
-        self.figure = StyledFigure(style, height * rows * style.font_size / PAGE_POINTS)
+        # Rows share a page's height, as long as that leaves each some room.
+        height *= style.font_size / PAGE_POINTS
+        height = min(height, max(height / 2, TALLEST_INCHES / rows)) if rows > 1 else height
+        self.figure = StyledFigure(style, height * rows)
         grid = self.figure.subplots(rows, self.columns, squeeze=False, **sharing)
         self.axes = [grid[place] for place in places]
         for unused in set(grid.flat) - set(self.axes):
@@ -113,7 +117,9 @@ class Canvas:
         if in_legend:
             shown = level + "†" * (f"{level}†" in name)
             self._legend[shown] = look | ({"linestyle": "-"} if rest else {})
-        return look | variation(self._rests.setdefault(rest, len(self._rests))) if rest else look
+        if rest:
+            look |= variation(self._rests.setdefault(rest, len(self._rests)))
+        return look
 
     def points(self, name: str, in_legend: bool = True) -> dict[str, Any]:
         """Its look, without a line."""
@@ -132,10 +138,12 @@ class Canvas:
     def label(self, x: str = "", y: str = "") -> None:
         """Names the axes of all panels."""
         upright = 110 * self.axes[0].get_position().height * self.figure.get_figheight()
+        is_long = self.columns > 2 and "\n" in self.wrapped(x, self.columns)
         for axes in self.axes:
             is_lowest = not any(_is_below(other, axes) for other in self.axes)
-            if x and is_lowest:
-                axes.set_xlabel(self.wrapped(x, self.columns))
+            is_middle = axes.get_subplotspec().colspan.start == (self.columns - 1) // 2
+            if is_lowest and (is_middle or not is_long):
+                axes.set_xlabel(self.wrapped(x, 1 if is_long else self.columns))
             if y and axes.get_subplotspec().is_first_col():
                 axes.set_ylabel(textwrap.fill(y, max(16, int(upright / self.style.font_size))))
 
@@ -162,6 +170,7 @@ class Canvas:
             [Line2D([], [], **look) for look in looks],
             names,
             loc="outside lower center",
+            markerscale=1.4,
             ncols=min(across, len(names)),
         )
         lines = math.ceil(len(names) / across)

@@ -1,5 +1,6 @@
 """Names for the rows of a query: what tells them apart, and how each level is written."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -34,7 +35,7 @@ def number(value: float | None, style: str = ".3f") -> str:
     if value is None:
         return "–"
     text = format(value, style)
-    return text.lstrip("+-") if float(text.rstrip("%")) == 0 else text.replace("-", "−", value < 0)
+    return text.lstrip("+-") if float(text.rstrip("%")) == 0 else re.sub("^-", "−", text)
 
 
 def p_value(p: float) -> str:

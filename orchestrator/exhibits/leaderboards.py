@@ -1,5 +1,7 @@
 """A leaderboard's own exhibits: who beats whom, and quality against time."""
 
+import re
+
 import numpy as np
 
 from tabsweep.orchestrator.exhibits.canvas import (
@@ -61,6 +63,10 @@ def win_matrix(wins: list[Row]) -> Plot | None:
     return canvas.plot(f"The percentage of splits on which a row beats a column.{cut}", "wins")
 
 
+def _by_number(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.rpartition(" + ")[2])
+
+
 def quality_against_time(ratings: list[Row], seconds: list[Row], front: list[Row]) -> Plot | None:
     if not (seconds := [row for row in seconds if row["estimate"]]):
         return None
@@ -85,7 +91,8 @@ def quality_against_time(ratings: list[Row], seconds: list[Row], front: list[Row
             best = [point for point in own if point["is_best"]]
             axes.step(column(best, "x"), column(best, "estimate"), where="post", **GUIDE)
         levels = {canvas.style.parts_of(point["term"]).level for point in points}
-        for point in points:
+        # So that sizes, which a name may end in, get their fills in order.
+        for point in sorted(points, key=lambda point: _by_number(point["term"])):
             name = point["term"] + (f", {point['on']}" if len(devices) > 1 else "")
             look = (
                 canvas.points(name)

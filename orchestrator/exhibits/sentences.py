@@ -3,9 +3,17 @@
 import math
 from collections.abc import Callable, Sequence
 
-from tabsweep.orchestrator.exhibits.labels import Row, heading, number, p_value, symbol, varying
+from tabsweep.orchestrator.exhibits.labels import (
+    Row,
+    heading,
+    label,
+    number,
+    p_value,
+    symbol,
+    varying,
+)
 from tabsweep.orchestrator.inference.power import ALPHA
-from tabsweep.schemas.axes import AXES
+from tabsweep.schemas.axes import AXES, COMPONENT_AXES
 from tabsweep.schemas.measures import Measure
 
 Writer = Callable[[float], str]
@@ -45,7 +53,13 @@ def setting(row: Row, among: Sequence[Row]) -> str:
     keys = [key for key in keys if heading(row, [key]).rpartition("=")[2] != row["term"]]
     # An axis that an estimate pools is NULL, which only a number's can also be as a level.
     keys = [key for key in keys if row[key] is not None or key in ("k", "beta")]
-    return f" at {heading(row, keys)}" if keys else ""
+    named = [key for key in keys if key in COMPONENT_AXES]
+    parts = {"with": named, "at": [key for key in keys if key not in named]}
+    return "".join(f" {word} {heading(row, own)}" for word, own in parts.items() if own)
+
+
+def described(row: Row, keys: Sequence[str]) -> str:
+    return ", ".join(level_named(label(row, key), [key]) for key in keys)
 
 
 def datasets(count: int) -> str:
@@ -56,10 +70,14 @@ def level_named(level: str, vary: Sequence[str]) -> str:
     """A bare number gets the name of its axis."""
     axis, *others = vary
     if others:
-        return level
+        parts = level.split(" + ")
+        pairs = zip(parts, ([one] for one in vary), strict=False)
+        return ", ".join(level_named(*pair) for pair in pairs) if len(parts) == len(vary) else level
+    if level == "none":
+        return "no shift" if axis == "beta" else f"no {axis}"
     if axis not in AXES or AXES[axis].type is not str:
         return f"{symbol(axis)}={level}"
-    return f"no {axis}" if level == "none" else level
+    return level
 
 
 def of_differences(
@@ -87,9 +105,18 @@ def of_differences(
         )
         if len(pooled) > 1:
             text += (
-                f" Of {len(pooled)} comparisons, {len(clear)} {'are' if clear[1:] else 'is'} "
-                f"significant, and this is their largest {'gain' if gains else 'difference'}."
+                f" That is the largest {'gain' if gains else 'difference'}. " * (len(clear) > 1)
+                or " "
             )
+            losses = (
+                f", and {len(clear) - len(gains)} a loss" if 0 < len(gains) < len(clear) else ""
+            )
+            shown = (
+                f"{len(gains)} show a significant gain{losses}"
+                if losses
+                else f"{len(clear)} {'are' if clear[1:] else 'is'} significant"
+            )
+            text += f"Of {len(pooled)} comparisons, {shown}."
     return text + caveats(row)
 
 
@@ -102,32 +129,37 @@ def caveats(row: Row) -> str:
 
 
 def of_leader(
-    rows: Sequence[Row], quantity: str, write: Writer, badness: Callable[[Row], float]
+    rows: Sequence[Row],
+    quantity: str,
+    write: Writer,
+    badness: Callable[[Row], float],
+    vary: Sequence[str],
 ) -> str | None:
-    """Who comes first. A first place alone shows no difference, so it claims none."""
-    if not (pooled := over_all(rows)):
-        return None
+    """Who comes first. Without intervals, an order shows nothing."""
+    pooled = [row for row in over_all(rows) if row["ci_low"] is not None]
     rivals = [row for row in pooled if setting(row, pooled) == setting(pooled[0], pooled)]
     if len(rivals) < 2:
         return None
     first, second, *_ = sorted(rivals, key=badness)
-    is_tie = write(first["estimate"]) == write(second["estimate"])
+    overlap = first["ci_low"] <= second["ci_high"] and second["ci_low"] <= first["ci_high"]
+    leader, next_one = (level_named(row["term"], vary) for row in (first, second))
     return (
-        f"{datasets(first['n'])}{setting(first, pooled)}, {first['term']} "
-        f"{'shares' if is_tie else 'has'} the best {quantity} of {len(rivals)}: "
-        f"{with_interval(first, write)}. Next is {second['term']}, with "
-        f"{with_interval(second, write)}.{caveats(first)}"
+        f"{datasets(first['n'])}{setting(first, pooled)}, {leader} comes first of {len(rivals)} in "
+        f"{quantity}: {with_interval(first, write)}. Next is {next_one}, with "
+        f"{with_interval(second, write)}."
+        + " The intervals overlap, so that order may be chance." * overlap
+        + caveats(first)
     )
 
 
 def of_association(rows: Sequence[Row], metric: str, statistic: str) -> str | None:
     """The descriptor that goes most with the metric."""
-    if not (pooled := over_all(rows)):
+    if not (pooled := [row for row in over_all(rows) if row["ci_low"] is not None]):
         return None
     row = max(list(filter(is_clear, pooled)) or pooled, key=lambda row: abs(row["estimate"]))
     found = f"{statistic} is {with_interval(row, written('+.2f'))}"
-    term = row["term"] + setting(row, pooled)
+    term, where = row["term"], setting(row, pooled)
     if not is_clear(row):
-        return f"No descriptor clearly goes with {metric}. For {term}, {found}."
+        return f"No descriptor clearly goes with {metric}. For {term}{where}, {found}."
     direction = "higher" if row["estimate"] > 0 else "lower"
-    return f"Contexts with a higher {term} tend to have a {direction} {metric}: {found}."
+    return f"Contexts of higher {term} tend to have a {direction} {metric}{where}: {found}."

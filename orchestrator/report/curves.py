@@ -34,7 +34,8 @@ class Curves:
 
     @cached_property
     def along(self) -> str | None:
-        return next((key for key in ("k", "k_fraction", "beta") if key in self.keys), None)
+        numeric = [key for key in ("k", "k_fraction", "beta") if key in self.keys]
+        return max(numeric, key=lambda key: len({row[key] for row in self.means}), default=None)
 
     @property
     def others(self) -> list[str]:
@@ -66,7 +67,7 @@ class Curves:
 
     def finding(self) -> str | None:
         (reference, *_), farthest = self.first_series[0], self.first_series[-1][0]
-        series = f" with {heading(reference, self.others)}" if self.others else ""
+        series = f" with {sentences.described(reference, self.others)}" if self.others else ""
         if self.n_datasets == 1:
             write = sentences.written(".4g" if self.metric.has_units else ".3f")
             ends = [farthest, reference] if farthest is not reference else [reference]
@@ -84,7 +85,7 @@ class Curves:
             return None
         [gap] = over_common_datasets([own], Measure("gap"))
         write = sentences.as_change if self.metric.has_units else sentences.written("+.3f")
-        start, end = (heading(row, [self.along]) for row in (reference, farthest))
+        start, end = (sentences.described(row, [self.along]) for row in (reference, farthest))
         return (
             f"{sentences.datasets(gap['n'])}{series}, going from {start} to {end} changes "
             f"{self.metric} by {sentences.with_interval(gap, write)}."
@@ -93,8 +94,6 @@ class Curves:
     def plot(self) -> Plot | None:
         if self.along is None:
             return self._plot_without_an_axis()
-        from matplotlib.ticker import PercentFormatter
-
         series = grouped(self.means, self.others)
         canvas, levels = Canvas(1 + bool(self.cvs), 2.9), levels_of(self.means, self.along)
         if (
@@ -121,7 +120,7 @@ class Curves:
             canvas.axes[0].axhline(0, **GUIDE)
         for of_cv in canvas.axes[1:]:
             of_cv.set(ylabel=f"CV of {self.metric}", ylim=(0, None))
-            of_cv.yaxis.set_major_formatter(PercentFormatter(1))
+            of_cv.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
         return canvas.plot(
             self._caption(has_thin_lines=len(series) == 1), f"{self.metric} by {self.along}"
         )
@@ -133,7 +132,7 @@ class Curves:
 
     @property
     def _against(self) -> str:
-        reference = heading(self.first_series[0][0], self.keys)
+        reference = sentences.described(self.first_series[0][0], self.keys)
         return f" Each dataset is compared with its own result for {reference}."
 
     def _caption(self, has_thin_lines: bool) -> str:

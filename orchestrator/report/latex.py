@@ -10,7 +10,7 @@ from tabsweep.orchestrator.report.templating import render
 COLUMN_LETTERS, PAGE_LETTERS = 56, 105
 WIDEST_LABEL, WIDEST_HEADING = 30, 14
 SMALL_TYPE = 0.8
-LINES_IN_FLOAT = 36
+LINES_IN_FLOAT, LINES_WITH_NOTES = 34, 42
 LONGEST_NOTE = 900
 
 
@@ -57,9 +57,9 @@ def as_latex(table: Table, origin: str) -> str:
     is_wide = sum(column.letters + 2 for column in columns) > COLUMN_LETTERS
     floats, used = [Float([], [])], 0.0
 
-    def with_room(lines: float) -> Float:
+    def with_room(lines: float, most: int = LINES_IN_FLOAT) -> Float:
         nonlocal used
-        if used and used + lines > LINES_IN_FLOAT:
+        if used and used + lines > most:
             floats.append(Float([], []))
             used = 0
         used += lines
@@ -70,7 +70,7 @@ def as_latex(table: Table, origin: str) -> str:
         with_room(_lines(row, columns)).rows.append(row)
     for note in (_cut(note, LONGEST_NOTE) for note in (*table.notes, origin) if note):
         with_room(
-            math.ceil(len(note) / (PAGE_LETTERS if is_wide else COLUMN_LETTERS))
+            math.ceil(len(note) / (PAGE_LETTERS if is_wide else COLUMN_LETTERS)), LINES_WITH_NOTES
         ).notes.append(note)
     return render(
         "table.tex",

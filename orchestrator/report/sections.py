@@ -233,6 +233,8 @@ def _analysis(database: Connection, job: str, asked: AskedAnalysis, pooled_only:
         section.text += " It is skipped, since it does not apply to this kind of target."
         return section
     asked.analysis.show(exhibit)
+    for table in section.tables[1:]:
+        table.collapsed |= all(row["published"] is None for row in table.data)
     if spec.complete_only:
         section.findings = [
             f"{text} Contexts that lack a class are left out." for text in section.findings

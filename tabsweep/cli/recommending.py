@@ -34,7 +34,7 @@ def recommend(
     tolerance: Annotated[
         float, Option(min=0, help="How much of the metric may be lost. For RMSE, a share.")
     ] = 0.01,
-    max_cv: Annotated[float, Option(min=0, help="The largest CV between draws.")] = 0.02,
+    max_cv: Annotated[float | None, Option(min=0, help="The largest CV between draws.")] = None,
     max_latency_ms: Annotated[
         float | None, Option(min=0, help="The longest that one row may take here.")
     ] = None,

@@ -16,8 +16,8 @@ from tabsweep.terminal import duration, printable, show_table
 if TYPE_CHECKING:
     from tabsweep.orchestrator.exhibits.section import Section
 
-MAX_ROWS, LEAST_ROWS = 40, 6
-MAX_TABLES = 4
+MAX_ROWS, LEAST_ROWS = 60, 6
+MAX_TABLES = 6
 MAX_CAUSES = 12
 ROW_AXES = [axis for axis in AXES if axis not in ("k", "k_fraction")]
 
@@ -78,16 +78,18 @@ def _show_analyses(database: Connection, job: Job, sweeps: list[str]) -> None:
     sections = [one for name in sweeps for one in sweep_sections(database, job, name, [], True)]
     # With many analyses, a sentence for each is all that a screen can hold.
     most_rows = MAX_ROWS // len(sections) if len(sections) <= MAX_TABLES else 0
-    for section in sections:
-        if not most_rows and section.findings:
-            show_line(f"\n{section.sweep}: {section.title}")
-        show_section(section, most_rows)
+    if most_rows:
+        for section in sections:
+            show_section(section, most_rows)
+    else:
+        said = {text: one.sweep for one in sections for text in (*one.findings, *one.cautions)}
+        show_line("".join(f"\n{sweep}: {text}" for text, sweep in said.items()))
     show_line("\n`tabsweep report` has every table and figure.")
 
 
 def show_section(section: "Section", most_rows: int = MAX_ROWS) -> None:
     """Its first table, its findings and its cautions."""
-    for table in section.tables[:1] if most_rows else ():
+    for table in section.tables[:1]:
         cut = (
             f" (the first {most_rows} of {len(table.rows)} rows)" if table.rows[most_rows:] else ""
         )

@@ -51,7 +51,7 @@ class Question:
     model: str | dict[str, Any] = "mini"
     metric: str | None = None
     tolerance: float = 0.01
-    max_cv: float = 0.02
+    max_cv: float | None = None
     max_latency_ms: float | None = None
     max_k: int = LARGEST_CONTEXT
     splits: int = 3

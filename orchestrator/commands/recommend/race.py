@@ -14,7 +14,7 @@ SIZES_AT_ONCE = 2
 KEPT_OF_EACH_SIZE = 2
 # In standard errors: how far a loss must be over the tolerance to lose at once, under it to win
 # at once, and under it to win when the splits are used up.
-CLEARLY_OVER, CLEARLY_UNDER, LIKELY_UNDER = 1.0, 2.0, 0.7
+CLEARLY_OVER, CLEARLY_UNDER, LIKELY_UNDER = 0.6, 1.5, 0.7
 
 
 class Standing(NamedTuple):
@@ -77,16 +77,21 @@ class Race:
 
     def leaders(self) -> Iterator[Standing]:
         """The smallest candidate that seems good enough; then the next, if that is asked for."""
+        led = []
         while self.alive:
             smallest = [one for one in self.alive if one.k == self.alive[0].k]
             tried = [self.standing(one) for one in smallest if self._splits_run(one)]
             if winners := [one for one in tried if self._has_won(one)]:
                 leader = min(winners, key=lambda one: one.loss.value)
                 self.alive.remove(leader.candidate)
+                led.append(leader)
                 yield leader
             else:
                 self._run_next_round()
                 self._drop_losers()
+        # With few rows, nothing may be likely. The best of what is left still deserves a look.
+        rest = [one for one in self.standings() if one not in led and self._is_under(one, 0)]
+        yield from sorted(rest, key=lambda one: one.loss.value + one.loss.error)[:1]
 
     def _is_under(self, standing: Standing, errors: float) -> bool:
         return standing.loss.value + errors * standing.loss.error <= self.design.question.tolerance

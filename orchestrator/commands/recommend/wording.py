@@ -60,8 +60,8 @@ def _advice(answer: Answer) -> Iterator[str]:
     elif best is None:
         yield f"Use the large context: {large}. Its {metric} is {reference} on {rows}."
         yield (
-            f"No smaller one was shown to be within {tolerance} of that, with a CV between draws "
-            f"under {question.max_cv:.1%}. A larger --tolerance may find one."
+            f"No smaller one was shown to be steady, and within {tolerance} of that. A larger "
+            "--tolerance may find one."
         )
     else:
         ratio = len(answer.yardstick.context) / len(best.choice.context)

@@ -55,7 +55,8 @@ def test_names_stay_text_in_the_page_the_csv_and_the_latex_and_the_sql_runs(page
     )
     text = opened(page, found.report("r.html", export="out"))
     assert all(name in text for name in NAMES)
-    assert page.locator("script").count() == 0
+    assert page.locator("script").count() == 1
+    assert page.evaluate("window.ran") is None
     assert page.locator(".holds").count() == 1
     assert "Involves an oracle" in text
     assert "not below the size" in text
@@ -67,6 +68,23 @@ def test_names_stay_text_in_the_page_the_csv_and_the_latex_and_the_sql_runs(page
     assert r"\_a\_b 100\% \$x\$ it's" in latex
     assert r"\textless{}script\textgreater{}" in latex
     assert len(list(Path("out").glob("*.pdf"))) == page.locator("img").count() > 2
+
+
+def test_findings_link_to_figures_tables_sort_and_a_phone_needs_no_scrolling_sideways(page):
+    grid = {"k": [5, 10, 20, 40, 80, 100, "full"], "datasets": ["builtin:iris", "builtin:wine"]}
+    page.set_viewport_size({"width": 375, "height": 700})
+    opened(page, run(**grid).report("r.html"))
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    assert page.locator(page.locator(".findings a").get_attribute("href") + " img").count() == 1
+    table = page.locator("table", has_text="k=100").first
+    for _ in range(2):
+        table.get_by_role("button", name="k=5").click()
+        values = [
+            float(text.split()[0]) for text in table.locator("td:nth-child(2)").all_inner_texts()
+        ]
+        is_rising = table.locator("th[aria-sort=ascending]").count() == 1
+        assert values == sorted(set(values), reverse=not is_rising)
+    assert not is_rising
 
 
 def test_a_constant_model_is_not_shown_as_merely_stable():

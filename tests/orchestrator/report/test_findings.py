@@ -1,0 +1,147 @@
+"""What the page, the terminal and a notebook say first."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import wilcoxon
+
+import tabsweep
+from tabsweep.orchestrator.inference.power import shortfall
+from tabsweep.schemas.errors import InputError
+from tests.support.helpers import command, run, write, write_job
+
+
+def tables(count):
+    """Files of two classes, each with a column of ids."""
+    rng, entries = np.random.default_rng(0), []
+    for number in range(count):
+        y = np.arange(150) % 3 == 0
+        frame = pd.DataFrame(rng.normal(size=(150, 3)) + y[:, None]).add_prefix("x")
+        frame.assign(row_id=np.arange(150), y=np.where(y, "sick", "well")).to_csv(
+            f"d{number}.csv", index=False
+        )
+        entries.append({"path": f"d{number}.csv", "target": "y"})
+    return entries
+
+
+MODELS = {
+    "models": ["prior", "logreg"],
+    "analyses": [{"name": "contrast", "vary": "model", "baseline": "prior"}],
+}
+
+
+def test_a_gain_is_claimed_only_if_the_corrected_test_shows_it():
+    few, enough = (run(datasets=tables(count), **MODELS).findings()[0] for count in (5, 6))
+    assert "no difference in AUC from prior is significant" in few
+    assert enough.startswith("Over 6 datasets, logreg has a higher AUC than prior: +0.")
+    assert "p=0.031" in enough  # 2 / 2^6
+
+
+def test_the_page_has_findings_then_protocol_then_provenance_and_leads_with_the_jobs_metric():
+    analyses = [{"name": "contrast", "vary": "model", "baseline": "prior", "metric": "log_loss"}]
+    found = run(datasets=tables(2), max_rows=120, **MODELS | {"analyses": analyses})
+    page = Path(found.report("r.html")).read_text()
+    headings = ["What was found</h2>", "Protocol</h2>", "Mean log_loss", "Provenance</h2>"]
+    assert sorted(headings, key=page.index) == headings
+    for fact in ("d0: sick", "over 120 rows", "d1: row_id (", "a random 20% of the rows"):
+        assert fact in page
+    assert "Mean AUC" not in page
+    assert ">term<" not in page
+
+
+@pytest.mark.parametrize(
+    ("datasets", "comparisons", "needed"), [(8, 12, 9), (5, 1, 6), (2, 100, 12)]
+)
+def test_the_datasets_that_a_design_needs(datasets, comparisons, needed):
+    def least_p(count):
+        return comparisons * wilcoxon(np.arange(1, count + 1), method="exact").pvalue
+
+    assert least_p(needed) < 0.05 <= least_p(needed - 1)
+    assert f"below {min(1, least_p(datasets)):.2g}" in shortfall(datasets, comparisons)
+    assert f"at least {needed} datasets" in shortfall(datasets, comparisons)
+    assert shortfall(needed, comparisons) is None
+
+
+def test_plan_the_terminal_and_the_page_say_that_a_design_cannot_be_significant():
+    grid = {
+        "methods": ["random", "fps", "balanced", "stratified"],
+        "k": [8, 10, 12, 14],
+        "seeds": [0],
+    }
+    job = write_job(datasets=tables(8), models=["prior"], analyses=["contrast"], **grid)
+    sentence = "With 8 datasets and 12 comparisons, no corrected p can fall below 0.094"
+    assert sentence in command("plan", job, "--no-probe").stdout
+    printed = command("run", job, "--in-process").stdout
+    assert sentence in printed
+    assert "Paired difference in AUC, against random" in printed
+    assert len(printed.splitlines()) < 25
+    assert sentence in Path(tabsweep.load().report("r.html")).read_text()
+
+
+def test_a_notebook_shows_tables_and_gets_figures():
+    from matplotlib.figure import Figure
+
+    found = run(k=[10, 20], **MODELS)
+    assert "<table>" in found._repr_html_()
+    means = found.tables()["t-stability-mean-auc-with-its-95-interval"]
+    assert sorted(means.estimate) == sorted(found.stability.query("metric == 'roc_auc'")["mean"])
+    figure = found.figures(width="one-column", font_size=7)["t-stability-auc-by-k"]
+    assert isinstance(figure, Figure)
+    assert figure._repr_png_().startswith(b"\x89PNG")
+    assert figure.get_figwidth() == 3.25
+    assert {label.get_fontsize() for label in figure.axes[0].get_yticklabels()} == {7}
+
+
+def test_jobs_are_compared_in_pairs_where_their_splits_agree():
+    data = tables(3)
+    run(name="old", datasets=data, models=["prior"])
+    run(name="new", datasets=[data[0] | {"name": "renamed"}, data[1]], seeds=[0, 1, 2])
+    run(name="other", datasets=data, split={"test_size": 0.5})
+    found = tabsweep.load("r.duckdb")
+    with pytest.warns(UserWarning, match="d2 in old"):
+        pooled = found.compare("old", "new").query("dataset.isna()")
+    shared = found.results.query("job == 'new' and seed < 2")
+    assert pooled.term.tolist() == ["new: logreg"]
+    assert pooled.estimate.item() == pytest.approx(shared.roc_auc.mean() - 0.5)
+    assert "against old: prior" in command("compare", "old", "new", "--db", "r.duckdb").stdout
+    command("report", "--job", "old", "--job", "new", "--db", "r.duckdb")
+    assert "Jobs compared by AUC" in Path("report.html").read_text()
+    with pytest.raises(InputError, match="split alike"):
+        found.compare("old", "other")
+
+
+def test_equivalent_size_reads_the_baselines_curve_in_log_k():
+    # The metric is the log of k × times, so such a context is worth that many of the baseline's.
+    write(
+        "mine.py",
+        """
+        import numpy as np
+        import tabsweep
+
+        def worth(pool, k, rng, pool_rows, times: float):
+            return tabsweep.Context(np.full((k, 4), float(times)), np.arange(k) % 2)
+
+        class Echo(tabsweep.Model):
+            def predict(self, request):
+                size = np.log2(len(request.X) * request.X[0, 0]) / 20
+                return np.tile([size, 1 - size], (len(request.queries), 1))
+
+        @tabsweep.metric(better="higher")
+        def echoed(y, proba):
+            return proba[0, 0]
+        """,
+    )
+    methods = [{"name": "mine.py:worth", "times": times, "label": f"x{times}"} for times in (1, 3)]
+    analysis = {"name": "equivalent-size", "baseline": "x1", "metric": "mine.py:echoed"}
+    found = run(
+        models=["mine.py:Echo"],
+        methods=methods,
+        k=[4, 8, 32],
+        metrics=["mine.py:echoed"],
+        analyses=[analysis],
+    )
+    rows = found.estimates.query("analysis == 'equivalent-size' and dataset == 'iris'")
+    assert rows.estimate.tolist() == pytest.approx([12, 24, 32])
+    assert rows.note.fillna("").str.startswith("at least").tolist() == [False, False, True]
