@@ -4,13 +4,13 @@ DATA_DIR ?= $(firstword $(wildcard ../shared/data/openml) data)
 REGRESSION_DIR ?= $(firstword $(wildcard ../shared/data/regression) $(DATA_DIR))
 BIN := .venv/bin
 INSTALL = -m pip install --quiet --constraint constraints.txt --editable
-QUICK_TESTS := -q -n auto --maxprocesses 4 --dist worksteal --ignore tests/cluster
+IN_PARALLEL := -q -n auto --maxprocesses 4 --dist worksteal --ignore tests/cluster
 # A second guard, besides orchestrator/execution/session.py.
 export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER = 0
 export RAY_USAGE_STATS_ENABLED = 0
 
-.PHONY: demo lint test test-cluster test-deep test-oldest chaos simulate check-gpu check-published
-.PHONY: bench bench-scale bench-forecast
+.PHONY: demo lint test test-slow test-cluster test-deep test-oldest chaos simulate check-gpu check-published
+.PHONY: bench bench-contexts bench-scale bench-forecast
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -31,10 +31,13 @@ lint: .venv/with-test
 	$(BIN)/lint-imports
 
 test: .venv/with-test
-	$(BIN)/pytest $(QUICK_TESTS)
+	$(BIN)/pytest $(IN_PARALLEL) -m 'not slow'
+
+test-slow: .venv/with-test
+	$(BIN)/pytest $(IN_PARALLEL) -m slow
 
 test-cluster: .venv/with-test
-	$(BIN)/pytest -q -n 2 --dist loadfile tests/cluster
+	$(BIN)/pytest -q -n 2 --dist loadfile $(or $(ARGS),tests/cluster)
 
 chaos: .venv/with-test
 	CHAOS_KILLS=50 $(BIN)/pytest -qs tests/cluster/test_chaos.py
@@ -53,11 +56,16 @@ test-deep:
 test-oldest:
 	$(PYTHON) -m venv .venv/oldest
 	.venv/oldest/bin/pip install --quiet -c constraints-oldest.txt -e '.[test]'
-	.venv/oldest/bin/pytest $(QUICK_TESTS)
+	.venv/oldest/bin/pytest $(IN_PARALLEL)
 
 bench: .venv/with-bench
 	$(BIN)/python -m benchmarks.operators
 	$(BIN)/python -m benchmarks.speed --data-dir $(DATA_DIR) --regression-dir $(REGRESSION_DIR) $(ARGS)
+
+bench-contexts: .venv/base
+	$(BIN)/python -m benchmarks.serving
+	$(BIN)/python -m benchmarks.distil --data-dir $(DATA_DIR)
+	$(BIN)/python -m benchmarks.recommend --data-dir $(DATA_DIR) --regression-dir $(REGRESSION_DIR)
 
 bench-scale: .venv/base
 	$(BIN)/python -m benchmarks.scale $(ARGS)

@@ -137,13 +137,9 @@ def long_output() -> None:
 
 
 def recommend() -> None:
-    measure(
-        "recommend: 5,000 × 20, mini",
-        "recommend",
-        table(5_000, 20, "r.csv")["path"],
-        "--target",
-        "y",
-    )
+    for rows in (5_000, 200_000):
+        path = table(rows, 20, "r.csv")["path"]
+        measure(f"recommend: {rows:,} × 20, mini", "recommend", path, "--target", "y")
 
 
 def ceiling() -> None:

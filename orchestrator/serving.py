@@ -87,6 +87,7 @@ class ServedContext:
 
     def _get_ready(self) -> None:
         if self._answer is None and self.context is not None:
+            _checkpoint(self.recipe.model)
             self._answer = self._predictor().holding(self.context)
 
     def _mix(self, y: Targets) -> Floats:

@@ -2,7 +2,7 @@ import datetime
 import decimal
 import pickle
 import shutil
-import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -195,9 +195,8 @@ def test_a_pickle_whose_checkpoint_has_changed_or_gone_says_so(change):
         ContextClassifier({"name": "tabpfn", "checkpoint": path.name}).fit(data.X, data.y)
     )
     change(path)
-    # Another thread, like another process, has no model loaded.
-    with ThreadPoolExecutor(1) as other, pytest.raises(InputError, match="has changed or is gone"):
-        other.submit(pickle.loads(saved).predict, data.X).result()
+    with pytest.raises(InputError, match="has changed or is gone"):
+        pickle.loads(saved).predict(data.X)
 
 
 @pytest.mark.parametrize("adjustment", ["em", "bbse", "distpfn"])
@@ -223,11 +222,12 @@ def test_clones_in_threads_keep_their_own_contexts(tmp_path, monkeypatch):
     tables = [blobs(40, seed=seed) for seed in range(2)]
     fitted = [ContextClassifier(model).fit(data.X, data.y) for data in tables]
     expected = [one.predict_proba(tables[0].X) for one in fitted]
-    both_are_fitted, real = threading.Barrier(2, timeout=30), TabICLClassifier.predict_proba
+    # Long enough for the other thread to fit its own context, if it were let in.
+    real = TabICLClassifier.predict_proba
     monkeypatch.setattr(
         TabICLClassifier,
         "predict_proba",
-        lambda self, X: (both_are_fitted.wait(), real(self, X))[1],
+        lambda self, X: (time.sleep(0.3), real(self, X))[1],
     )
     with ThreadPoolExecutor(2) as threads:
         answers = list(threads.map(lambda one: one.predict_proba(tables[0].X), fitted))

@@ -172,22 +172,6 @@ def test_a_run_beside_a_workers_py_then_status_plan_replay_and_sql():
         assert not loaded & {"torch", "ray", "pandas", "sklearn"}
 
 
-def test_recommend_finds_a_small_k_for_an_easy_table_and_none_for_an_impossible_demand():
-    rng = np.random.default_rng(0)
-    y = np.arange(600) % 2
-    pd.DataFrame({"a": rng.normal(4 * y), "b": rng.normal(size=600), "Label": y}).to_csv(
-        "t.csv", sep=";", decimal=",", index=False
-    )
-    common = ("recommend", "t.csv", "--target", "label", "--model", "logreg", "--db", "r.duckdb")
-    common += ("--in-process",)
-    answer = json.loads(command(*common, "--json", "--write-job", "job.yaml").stdout)
-    assert answer["k"] in (16, 32)
-    assert answer["selector"] == "random"
-    assert {row["n"] for row in answer["sizes"]} == {10}
-    assert "Computed 0 tasks" in command("run", "job.yaml", "--db", "r.duckdb").stderr
-    assert "No k qualifies" in command(*common, "--max-cv", "0").stdout
-
-
 def test_init_never_overwrites_and_list_shows_parameters():
     assert command("init", "--data", "my: table.csv", "--target", "no").exit_code == 0
     assert '"path": "my: table.csv"' in Path("job.yaml").read_text()

@@ -14,7 +14,7 @@ from tabsweep.workers.failures import ComponentError
 from tabsweep.workers.selectors import constructions, coverage, informed, retrieval, sampling
 from tests.support.helpers import blobs, cell, pool, predict, write
 
-SELECTORS = sorted(registry.built_ins("method"))
+SELECTORS = sorted(registry.built_ins("method").keys() - {"distil", "recent"})
 
 
 def rng(seed=0):

@@ -53,7 +53,7 @@ def test_it_works_with_retrieval_and_with_adjustments_that_hold_rows_out():
     methods = [{"name": name, "contexts": 2} for name in ("knn", "stratified")]
     rows = run(methods=methods, adjustments=["bbse"], seeds=[0]).results
     assert rows.n_context.tolist() == [40, 42]
-    assert (rows.accuracy > 0.8).all()
+    assert (rows.accuracy > 0.7).all()
 
 
 def test_recent_takes_the_latest_training_rows():

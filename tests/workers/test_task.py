@@ -154,7 +154,10 @@ ORIGINAL, RELABELLED = with_fixed_split(lambda y: y), with_fixed_split(lambda y:
 
 
 @pytest.mark.parametrize("shift", ["pool", "context"])
-@pytest.mark.parametrize("method", registry.built_ins("method"))
+# `distil` and `recent` need a network and times, and have tests of their own.
+@pytest.mark.parametrize(
+    "method", sorted(registry.built_ins("method").keys() - {"distil", "recent"})
+)
 def test_test_labels_reach_no_selector_but_the_oracle(method, shift):
     if shift == "context" and method in ("margin", "best-of"):
         with pytest.raises(Skip, match="consults the model"):
@@ -181,7 +184,13 @@ def test_test_labels_reach_no_adjustment_but_the_oracle(name, method):
         held_out = HeldOut(held_out.proba, held_out.query_labels)
         labels, part = context_labels(prediction, data.target), component("adjustment", name)
         return adjusted(
-            part, data.target, prediction.proba, labels, held_out, prediction.query_labels
+            part,
+            data.target,
+            prediction.proba,
+            labels,
+            held_out,
+            lambda: runner.split(task, TaskSeeds(0, 0, 0)).train.mix,
+            prediction.query_labels,
         )
 
     assert np.array_equal(answer(ORIGINAL), answer(RELABELLED)) == (name != "oracle")

@@ -43,7 +43,11 @@ def test_the_order_in_which_tasks_ended_and_levels_are_listed_changes_nothing(na
     relisted = frame.sort_values(["dataset", "method", "k"], na_position="first", kind="stable")
     keys = ["analysis", "dataset", "method", "k", "term"]
     as_planted, reordered = (
-        analyse(own, name, views=views).sort_values(keys)[NUMBERS].to_numpy(float)
+        # That part is against whichever level is listed first.
+        analyse(own, name, views=views)
+        .query("analysis != 'mean-paired'")
+        .sort_values(keys)[NUMBERS]
+        .to_numpy(float)
         for own, views in ((frame, {}), (relisted, {"shuffle": 1}))
     )
     np.testing.assert_allclose(reordered, as_planted, atol=1e-6)

@@ -46,7 +46,7 @@ def test_a_level_with_no_result_at_all_leaves_the_others_their_comparison():
 def test_a_mean_near_the_top_of_its_range_has_an_interval_inside_it():
     frame = planted(datasets=3)
     frame["roc_auc"] = frame.dataset.map({"d0": 1, "d1": 1, "d2": 0.9})
-    assert analyse(frame, "mean").ci_high.tolist() == [1, 1]
+    assert analyse(frame, "mean").query("analysis == 'mean'").ci_high.tolist() == [1, 1]
 
 
 def test_planted_variance_components_are_recovered():

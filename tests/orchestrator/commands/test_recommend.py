@@ -74,6 +74,16 @@ def test_a_distilled_context_is_saved_and_whole_classes_stay_numbers():
     assert auc == pytest.approx(answer["score"], abs=0.003)
 
 
+def test_an_easy_table_needs_few_rows_and_a_narrow_tolerance_the_large_context():
+    frame, signal = table(600)
+    assert recommended(frame.assign(a=frame.a + 5 * (frame.y == "yes")))["k"] == 16
+    wide = frame.join(pd.DataFrame(np.random.default_rng(1).normal(size=(600, 60)))).assign(
+        y=signal
+    )
+    answer = recommended(wide, "--splits", "1")
+    assert (answer["k"], answer["verdict"], answer["reference_k"]) == (None, "use large", 480)
+
+
 def test_a_number_is_judged_by_a_share_of_its_rmse():
     frame, signal = table()
     answer = recommended(frame.assign(y=1000 * signal), "--tolerance", "0.05", "--save", "m.pkl")

@@ -42,7 +42,7 @@ def test_a_level_keeps_its_colour_and_marker_in_every_figure():
 
 def test_curves_over_datasets_are_paired_and_panels_follow_the_grid():
     grid = {"k": [10, 20], "beta": [None, 1], "models": ["prior", "logreg", "knn"], "seeds": [0]}
-    found = run(datasets=TWO, methods=["random", "fps"], analyses=["contrast"], **grid)
+    found = run(datasets=TWO, methods=["random", "fps", "balanced"], analyses=["contrast"], **grid)
     figures = found.figures()
     panels = figures["t-contrast-difference-in-auc"].axes
     places = {axes.get_title(): axes.get_subplotspec().get_geometry()[:3] for axes in panels}
