@@ -27,12 +27,16 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         database = options.db or Path(folder, "results.duckdb")
-        found = tabsweep.run(EXAMPLE_JOBS / "small_contexts.yaml", database, data_dir=options.data_dir)
+        found = tabsweep.run(
+            EXAMPLE_JOBS / "small_contexts.yaml", database, data_dir=options.data_dir
+        )
         for metric, contexts in TABLES.items():
             table = found.sql(MEANS.format(metric=metric, contexts=contexts)).set_index("dataset")
             table.loc["mean"] = table.mean()
             print(f"\n{metric}\n{table.round(3).to_string()}")
-        print(found.sql("SELECT k, median(select_s) FROM results WHERE method = 'distil' GROUP BY k"))
+        print(
+            found.sql("SELECT k, median(select_s) FROM results WHERE method = 'distil' GROUP BY k")
+        )
         print(*found.findings(), sep="\n")
 
 

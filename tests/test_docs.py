@@ -6,9 +6,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import tabsweep
 from tests.support.helpers import ROOT, command, run
+from tests.support.latex import check_compiles
+
+pytestmark = pytest.mark.slow
 
 
 def blocks(page, language):
@@ -74,19 +78,69 @@ def test_the_python_examples(capsys, monkeypatch):
     assert "0.9" in capsys.readouterr().out
 
 
+def follow(lines):
+    """Runs commands without Ray, which other tests cover, and on few sizes and splits."""
+    quick = {
+        "recommend": ["--splits", "1", "--max-k", "20", "--in-process"],
+        "run": ["--in-process"],
+    }
+    for line in "".join(lines).splitlines():
+        name, *rest = shlex.split(line, comments=True)[1:]
+        done = command(name, *rest, *quick.get(name, []))
+        assert done.exit_code == 0, done.output
+        yield done.stdout
+
+
 def test_the_readme_from_a_table_to_a_report():
     from sklearn.datasets import load_iris
 
     table = load_iris(as_frame=True).frame
-    table.assign(churned=table.pop("target") == 1).to_csv("churn.csv", index=False)
+    table.assign(churned=table.pop("target") == 0).to_csv("churn.csv", index=False)
     [commands] = (block for block in blocks("README.md", "sh") if "churn.csv" in block)
-    for line in commands.splitlines():
-        name, *rest = shlex.split(line, comments=True)[1:]
-        # Other tests cover Ray, and `mini` on more tasks.
-        quick = {"recommend": ["--splits", "3"], "run": ["--set", "seeds=[0,1]"]}.get(name)
-        done = command(name, *rest, *([*quick, "--in-process"] if quick else []))
-        assert done.exit_code == 0, done.output
+    list(follow(commands.replace("run job.yaml", "run job.yaml --set seeds=[0,1]")))
     assert "Contrast" in Path("report.html").read_text()
+    assert len(Path("predictions.csv").read_text().splitlines()) == 151
+
+
+def test_the_walk_from_a_selector_to_a_table():
+    page = "docs/walkthrough-selector.md"
+    Path("typical.py").write_text(blocks(page, "python")[0])
+    Path("job.yaml").write_text(blocks(page, "yaml")[0].replace("count: 5", "count: 2"))
+    planned, printed, _ = follow(blocks(page, "sh"))
+    shown_plan, shown_run = blocks(page, "text")
+    assert " ".join(shown_plan.split()).partition("contrast:")[2].partition("No fore")[
+        0
+    ] in " ".join(planned.split())
+    assert shown_run.splitlines()[0] in printed
+    for name in re.findall(r"\{(exhibits/.*?)\}", blocks(page, "latex")[0]):
+        assert Path(name).is_file()
+    check_compiles("exhibits")
+
+
+def test_the_walk_from_a_table_to_a_deployed_context(capsys):
+    page = "docs/walkthrough-deploy.md"
+    making, serving = blocks(page, "python")
+    exec(making.replace("50_000", "500"), {})
+    _, predicted = follow(blocks(page, "sh"))
+    assert predicted.splitlines()[0] == blocks(page, "text")[1].splitlines()[0]
+    exec(serving, {})
+    assert predicted.splitlines()[1].split(",")[2][:5] in capsys.readouterr().out
+
+
+def test_every_fragment_of_a_job_is_valid():
+    from ruamel.yaml import YAML
+
+    from tabsweep.orchestrator.planning.job_file import job_from_tree
+    from tabsweep.orchestrator.reducer.statistics import analyses_of
+    from tests.support.helpers import SMALL
+
+    pages = [page for page in (ROOT / "docs").glob("*.md") if "```yaml" in page.read_text()]
+    for page in pages:
+        for fragment in blocks(page, "yaml"):
+            job = job_from_tree(
+                SMALL | YAML(typ="safe").load(fragment), ROOT / "jobs", page.name
+            ).job
+            assert len(analyses_of(job)) >= ("analyses" in fragment and "stability" not in fragment)
 
 
 def test_links_lead_to_files_and_headings_that_exist():

@@ -149,6 +149,7 @@ def test_format_1_opens_whole_is_unchanged_by_reading_and_is_whole_once_migrated
     assert_is_whole(db, released)
 
 
+@pytest.mark.slow
 def test_format_1_gives_a_report_and_merges_into_a_new_file(released):
     unpack(Path.cwd())
     assert (

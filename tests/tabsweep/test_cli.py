@@ -9,8 +9,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
-import numpy as np
-import pandas as pd
 import psutil
 import pytest
 
@@ -56,6 +54,7 @@ def is_gone(process):
     return True
 
 
+@pytest.mark.slow
 def test_after_kill_9_no_process_is_left_and_the_same_command_finishes_the_job():
     with sweep_under_way() as (driver, brake):
         family = psutil.Process(driver.pid).children(recursive=True)
@@ -73,6 +72,7 @@ def test_after_kill_9_no_process_is_left_and_the_same_command_finishes_the_job()
     assert [path.name for path in Path().glob("results*")] == ["results.duckdb"]
 
 
+@pytest.mark.slow
 def test_a_running_sweep_stays_on_loopback_answers_sql_and_keeps_its_work_on_ctrl_c():
     with sweep_under_way() as (driver, _):
         parent = psutil.Process(driver.pid)
@@ -105,6 +105,7 @@ def can_connect(read_only):
         return duckdb.connect("results.duckdb", read_only=read_only)
 
 
+@pytest.mark.slow
 def test_a_connection_that_is_held_open_does_not_stop_a_sweep():
     with sweep_under_way() as (driver, brake), wait_until(lambda: can_connect(read_only=False)):
         brake.unlink()
@@ -117,6 +118,7 @@ def test_a_connection_that_is_held_open_does_not_stop_a_sweep():
         assert plain.execute("SELECT count(*) FROM results").fetchone() == (2000,)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
@@ -134,6 +136,7 @@ def test_bad_input_gives_one_message_and_status_2_before_anything_is_written(key
     assert not list(Path().glob("results*"))
 
 
+@pytest.mark.slow
 def test_a_run_beside_a_workers_py_then_status_plan_replay_and_sql():
     write("schemas/__init__.py", "raise SystemExit('the wrong schemas')")
     write(

@@ -63,6 +63,7 @@ WAYS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", WAYS)
 def test_a_program_imports_its_own_modules_and_tabsweep(way, checkout, tmp_path):
     done = install(*WAYS[way](checkout))
@@ -75,6 +76,7 @@ def test_a_program_imports_its_own_modules_and_tabsweep(way, checkout, tmp_path)
     }
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_the_demo_through_ray_from_that_programs_folder(checkout, tmp_path):
     assert install(*built(checkout, "wheel")).returncode == 0
     options = {"cwd": "mine", "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
@@ -93,6 +95,7 @@ def test_the_wheel_runs_the_demo_through_ray_from_that_programs_folder(checkout,
     assert Path("mine/published/context_sampling.csv").exists()
 
 
+@pytest.mark.slow
 def test_a_checkout_whose_links_are_text_files_neither_builds_nor_imports(checkout):
     for link in [path for path in (checkout / "tabsweep").iterdir() if path.is_symlink()]:
         target = link.readlink()

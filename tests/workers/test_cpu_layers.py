@@ -133,6 +133,7 @@ def test_afterwards_a_network_and_its_copies_run_only_the_packages_code():
     assert torch.equal(logits(copy.deepcopy(network)), before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "setting",
     [

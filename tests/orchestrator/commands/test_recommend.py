@@ -60,6 +60,7 @@ def test_what_is_saved_is_what_was_confirmed_on_rows_that_the_search_never_saw()
     assert "Computed 0 tasks" in again.output
 
 
+@pytest.mark.slow
 def test_a_distilled_context_is_saved_and_whole_classes_stay_numbers():
     frame, _ = table(400)
     frame["y"] = np.where(frame.y == "yes", 10, 9)

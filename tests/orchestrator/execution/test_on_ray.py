@@ -55,6 +55,7 @@ def test_a_function_and_an_estimator_from_memory_reach_the_actors():
     pd.testing.assert_frame_equal(found.sql(STEADY), helpers.run("here.duckdb", **job).sql(STEADY))
 
 
+@pytest.mark.slow
 def test_plugins_that_hang_raise_or_exit_fail_alone_with_their_cause():
     write("f.py", FAULTY)
     methods = ["random", *(f"f.py:{name}" for name in ("hangs", "hangs_in_c", "raises", "exits"))]
@@ -74,6 +75,7 @@ def test_plugins_that_hang_raise_or_exit_fail_alone_with_their_cause():
         ) in error
 
 
+@pytest.mark.slow
 def test_an_adjustment_that_exits_or_hangs_fails_its_own_results_whenever_it_is_added():
     write("f.py", FAULTY)
     job = {"models": ["prior"], "timeout_s": 0.5, "seeds": [0]}
@@ -107,6 +109,7 @@ def test_a_node_gets_only_as_many_actors_as_its_memory_holds(monkeypatch):
     assert found.sql("FROM provenance").actor.nunique() == 1
 
 
+@pytest.mark.slow
 def test_a_request_that_can_never_be_met_says_so():
     with pytest.raises(tabsweep.InputError, match="no node has"):
         run(resources={"cpus_per_actor": 4 * os.cpu_count()})

@@ -17,6 +17,7 @@ def python(code):
     return json.loads(done.stdout.splitlines()[-1])
 
 
+@pytest.mark.slow
 def test_the_manuals_analysis_and_a_new_axis_of_each_type_need_no_other_edit():
     example = (ROOT / "docs/statistics.md").read_text().split("```python\n")[1].split("```")[0]
     write("more/worst_draw.py", example)

@@ -112,6 +112,7 @@ def paper(job, *settings):
     return found
 
 
+@pytest.mark.slow
 @needs_shared
 def test_the_context_paper_has_every_table_figure_and_claim(page):
     text = opened(
@@ -128,6 +129,7 @@ def test_the_context_paper_has_every_table_figure_and_claim(page):
     assert "nothing to show" not in text
 
 
+@pytest.mark.slow
 @needs_shared
 def test_the_label_shift_jobs_run_and_the_oracle_gains_at_strong_shift(page):
     unbalanced = "datasets=[openml:37,openml:13,openml:43,openml:1464,openml:1063]"
