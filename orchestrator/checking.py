@@ -156,7 +156,8 @@ def _check_measures(asked: "AskedAnalysis", plan: Plan) -> None:
                     "List it under that sweep's `metrics` or `descriptors` too."
                 )
             if measure is None:
-                raise InputError(unknown("metric or descriptor", name, known))
+                hint = " List a plugin under `metrics` or `descriptors`." * (":" in name)
+                raise InputError(unknown("metric or descriptor", name, known) + hint)
             if asked.analysis.needs_direction and name != "predict_s" and not measure.has_direction:
                 raise InputError(
                     f"{asked.spec.name} must know whether a lower or a higher {name} is better. "

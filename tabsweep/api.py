@@ -112,9 +112,22 @@ class Results:
 
         comparisons, left_out = compare_jobs(self.db, jobs, metric, baseline)
         if left_out:
-            warnings.warn(f"not split alike, so left out: {', '.join(left_out)}.", stacklevel=2)
+            warnings.warn(
+                f"not in every job with the same split, so left out: {', '.join(left_out)}.",
+                stacklevel=2,
+            )
         columns = ["analysis", "metric", "term", "baseline", "dataset", "k", "k_fraction", "beta"]
-        columns += ["estimate", "ci_low", "ci_high", "p", "p_adj", "n", "n_left_out", "note"]
+        columns += [
+            "estimate",
+            "ci_low",
+            "ci_high",
+            "p",
+            "p_adj",
+            "n",
+            "n_left_out",
+            "note",
+            "is_oracle",
+        ]
         return pd.DataFrame([row for one in comparisons for row in one.rows])[columns]
 
     def _repr_html_(self) -> str:

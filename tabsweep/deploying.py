@@ -3,6 +3,7 @@
 import pickle
 import statistics
 import time
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from tabsweep.schemas.result import QUANTILES
 Estimator = ContextClassifier | ContextRegressor
 SHARED_OPTIONS = ("missing", "decimal", "day_first", "letter_case")
 FILE_OPTIONS = ("header", "separator", "encoding", "sheet")
+SPELLING_OPTIONS = ("decimal", "day_first")
 TIMED_CALLS, TIMED_SECONDS = 30, 2
 
 
@@ -91,6 +93,11 @@ def predictions(estimator: Estimator, file: Path, options: dict[str, Any]) -> pa
     """A row for each of the file's, led by the columns that may identify it."""
     try:
         table = _read(estimator, file, options)
+        if table.n_passed_over:
+            warnings.warn(
+                f"{table.n_passed_over:,} empty rows or repeated headers get no prediction.",
+                stacklevel=2,
+            )
         if isinstance(estimator, ContextClassifier):
             proba = estimator.predict_proba(table)
             columns = {"prediction": estimator.classes_[proba.argmax(axis=1)]}
@@ -113,14 +120,19 @@ def predictions(estimator: Estimator, file: Path, options: dict[str, Any]) -> pa
 
 
 def _read(estimator: Estimator, file: Path, options: dict[str, Any]) -> RawTable:
-    if unknown := options.keys() - set(FILE_OPTIONS):
-        raise InputError(f"--set takes only {', '.join(FILE_OPTIONS)}, and not {min(unknown)}.")
+    known = (*FILE_OPTIONS, *SPELLING_OPTIONS)
+    if unknown := options.keys() - set(known):
+        raise InputError(f"--set takes only {', '.join(known)}, and not {min(unknown)}.")
     coding, trained = estimator.coding_, getattr(estimator, "file_spec_", None)
     given = trained.model_dump(include=set(FILE_OPTIONS)) if trained else {}
     try:
         spec = DatasetSpec(path=str(file), **given | options)
     except ValidationError as failure:
         raise InputError(explain(failure.errors()[0], FILE_OPTIONS, "option")) from None
+    spelling = spec.model_dump(include=options.keys() & set(SPELLING_OPTIONS))
+    estimator.coding_ = replace(
+        coding, columns=tuple(replace(one, **spelling) for one in coding.columns)
+    )
     if trained is None and coding.by_position and "header" not in options:
         raise InputError("the estimator was fitted on an array. Add --set header=false.")
     table = read_file(file, spec, coding.features[0].name)

@@ -99,6 +99,11 @@ class _ContextEstimator(BaseEstimator):
         self, features: Floats, y: Targets, classes: Sequence[str], adjustment: Component
     ) -> None:
         model, selector = self._component("model"), self._component("method")
+        if selector.name == "recent":
+            raise InputError(
+                "an estimator knows no times. Fit it on your latest rows, or use "
+                "`tabsweep recommend --set time=COLUMN --save`."
+            )
         columns, level_names = self.coding_.names
         train = Dataset(
             features,

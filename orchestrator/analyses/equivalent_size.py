@@ -1,5 +1,6 @@
 """How many of the baseline's rows a method's context is worth."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -24,6 +25,7 @@ from tabsweep.schemas.result import Floats, Integers
 SIZES = ("k", "k_fraction")
 AT_LEAST = "at least this, since it beats every size of the baseline"
 AT_MOST = "at most this, since the baseline's smallest size is as good"
+CUT = "the interval stops at the sizes that were run, and may reach further"
 
 
 def show(exhibit: Exhibit) -> None:
@@ -34,13 +36,19 @@ def show(exhibit: Exhibit) -> None:
     if pooled := sentences.over_all(ratios):
         best = min(pooled, key=highest)
         note, factor = best["note"] or "", sentences.with_interval(best, sentences.written(".1f"))
-        bound = {(True, False): "at least ", (False, True): "at most "}.get(
-            ("at least" in note, "at most" in note), ""
+        bounds = [word for word in ("at least ", "at most ") if word in note]
+        bound = bounds[0] if len(bounds) == 1 else ""
+        counts = [int(count) for count in re.findall(r"in (\d+) of them", note)]
+        limited = (
+            f" In {sum(counts)} of the datasets it lies beyond the sizes that were run."
+            * bool(counts)
         )
+        limited += f" {CUT.capitalize()}." * (CUT in note)
         exhibit.say(
             f"{sentences.datasets(best['n'])}, {baseline} needs {bound}{factor} times as many rows "
             f"to match the {exhibit.metric} of {best['term']}{sentences.setting(best, pooled)}."
             + (f" That is the highest of {len(pooled)} estimates." if pooled[1:] else "")
+            + limited
             + sentences.caveats(best)
         )
     exhibit.draw(
@@ -118,7 +126,9 @@ def _crossing(measure: Measure, log_sizes: Floats, sample: Sample) -> Finding:
     if error.units < 2:
         return found
     margin = t_quantile(error.units - 1) * float(error.se)
-    return replace(found, ci_low=reached(own + margin), ci_high=reached(own - margin))
+    is_cut = own - margin < min(curve) or own + margin > curve[0]
+    found = replace(found, ci_low=reached(own + margin), ci_high=reached(own - margin))
+    return found.noting(CUT if is_cut else None)
 
 
 def _pooled(by_dataset: dict[str, Finding]) -> Finding:

@@ -171,7 +171,7 @@ def _score(job: str, store: Store) -> int:
 
 
 def _no_split() -> NoReturn:
-    raise AssertionError("these scorings have no extra descriptors")
+    raise AssertionError("these scorings need no data")
 
 
 def _plain_scorings(job: Job) -> Iterator[Scoring]:
@@ -188,6 +188,9 @@ def _plain_scorings(job: Job) -> Iterator[Scoring]:
                 )
             except InputError:  # An installed plugin that this machine lacks.
                 components[key] = []
+        components["adjustments"] = [
+            one for one in components["adjustments"] if "training_mix" not in one.needs
+        ]
         for positive in () if components["descriptors"] else (0, 1):
             for target in EVERY_TARGET:
                 yield from scorings_of(components, target, positive)

@@ -32,6 +32,7 @@ from tabsweep.schemas.result import Floats
 
 LARGEST_VALUE = 1e30
 MANY_ROWS = 10
+SMALLEST_GROUPED = 1_000
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -171,7 +172,16 @@ class ColumnCoding:
                 f"its decimal mark was {self.decimal!r} in the training rows, but here it is "
                 f"{mark!r}. Write the numbers in the same way."
             )
-        return as_floats(found[mark or "."])
+        values = as_floats(found[mark or "."])
+        if len(found) == 2 and self.sizes.plain < SMALLEST_GROUPED / 2:
+            # Training showed the decimal mark, but gives no reason to expect thousands.
+            other = as_floats(found["," if mark == "." else "."])
+            for row in np.flatnonzero(np.abs(values) > np.abs(other))[:1] if mark else ():
+                raise InputError(
+                    f"its decimal mark was {mark!r} in the training rows, so a value here would be "
+                    f"{values[row]:g}, far above them all. If it is {other[row]:g}, set `decimal`."
+                )
+        return values
 
     def _mismatch(self, found: str) -> InputError:
         example = f" such as {self.levels[0]!r}" if self.levels else ""

@@ -8,8 +8,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from tabsweep.orchestrator.datasets.missing import AMONG_NUMBERS, USUAL
 from tabsweep.orchestrator.datasets.numbers import without_doubt
-from tabsweep.orchestrator.datasets.raw_table import Column, RawTable, in_column, position_names
+from tabsweep.orchestrator.datasets.raw_table import (
+    Column,
+    RawTable,
+    in_column,
+    plain,
+    position_names,
+)
 from tabsweep.schemas.errors import InputError
 
 _NUMBERS = (int, float, decimal.Decimal, np.integer, np.floating)
@@ -105,6 +112,13 @@ def _ordinary(column: Column) -> Column:
 def _from_records(rows: list[dict[Any, Any]]) -> RawTable:
     """A key that a row lacks is a missing value."""
     keys, columns = list(dict.fromkeys(key for row in rows for key in row)), []
+    first_spellings: dict[str, Any] = {}
+    for key in keys if len(rows) > 1 else ():
+        other = first_spellings.setdefault(plain(str(key)), key)
+        if other != key and not any(key in row and other in row for row in rows):
+            raise InputError(
+                f"some rows have {other!r}, and others {key!r}. Spell the key one way."
+            )
     for key in keys:
         values = [row.get(key) for row in rows]
         kinds = set(map(type, values)) - {type(None)}
@@ -168,8 +182,19 @@ def _from_objects(series: pd.Series) -> Column:
             return _written(series)
     if all(value is None or isinstance(value, _NUMBERS) for value in series):
         return _in_arrow(series.astype(float))
+    # Written out, a number could be read again with the other decimal mark.
+    numbers = series.map(lambda value: None if _is_a_blank(value) else value)
+    if pd.api.types.infer_dtype(numbers, skipna=True) in (
+        "floating",
+        "mixed-integer-float",
+    ) and any(isinstance(value, float) for value in series):
+        return _in_arrow(numbers.astype(float))
     has_commas = any(isinstance(value, str) and "," in value for value in series)
     return _written(series.map(without_doubt, na_action="ignore") if has_commas else series)
+
+
+def _is_a_blank(value: object) -> bool:
+    return isinstance(value, str) and value.strip().lower() in ("", *USUAL, *AMONG_NUMBERS)
 
 
 def _written(series: pd.Series) -> Column:

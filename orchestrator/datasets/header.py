@@ -19,11 +19,11 @@ def width(row: Row) -> int:
 
 def header_row(rows: Sequence[Row], target: str) -> int | None:
     """The widest early row that names the target and is not data. A title above is narrower."""
-    wanted = plain(target)
+    wanted, is_one_column = plain(target), all(len(row) <= 1 for row in rows)
     naming = [
         index
         for index, row in enumerate(rows[:SEARCHED_ROWS])
-        if width(row) > 1 and wanted in map(plain, row)
+        if (width(row) > 1 or is_one_column) and wanted in map(plain, row)
     ]
     headers = (index for index in naming if _is_header(rows, index, target))
     return max(headers, key=lambda index: width(rows[index]), default=None)

@@ -32,6 +32,8 @@ class RawTable:
     """Columns that are a data frame's index."""
     by_position: bool = False
     """It came from an array, so its columns have places but no names of their own."""
+    n_passed_over: int = 0
+    """Rows of empty cells, and repeats of the header."""
 
     @classmethod
     def of(cls, names: Sequence[str], columns: Sequence[Column]) -> "RawTable":
@@ -63,7 +65,7 @@ class RawTable:
         # pandas and R write their index first, under no name.
         unnamed = len(list(takewhile(lambda i: not names[i].strip(), used)))
         index = frozenset(list(table.columns)[:unnamed])
-        return replace(table, separator=separator, saved_index=index)
+        return replace(table, separator=separator, saved_index=index, n_passed_over=len(unwanted))
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), []))

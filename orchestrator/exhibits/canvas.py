@@ -178,7 +178,7 @@ class Canvas:
 
     def plot(self, caption: str, name: str = "") -> Plot:
         """`name` is for its file, if the caption's first words would not do."""
-        name = name or re.split(r"[,.;:]", caption)[0]
+        name = name or re.split(r"[,.;:](?: |$)", caption)[0]
         self._add_legend()
         ticks = (tick.get_text() for axes in self.axes[:1] for tick in axes.get_yticklabels())
         titles = (axes.get_title() for axes in self.axes)

@@ -11,6 +11,8 @@ Row = dict[str, Any]
 ALL_DATASETS = "all datasets"
 # The key of a parameter's level, in an analysis that varies one or groups by one.
 PARAMETER = "parameter_value"
+# Both have a level `none`, which a heading must tell apart.
+OPTIONAL_STEPS = ("adjustment", "perturbation")
 
 
 def numeric_axes() -> list[str]:
@@ -54,6 +56,8 @@ def heading(row: Row, keys: Sequence[str]) -> str:
         if key in AXES and AXES[key].type is not str
         else f"{row['parameter'].partition('.')[2]}={row[key]}"
         if key == PARAMETER
+        else f"no {key}"
+        if len(keys) > 1 and key in OPTIONAL_STEPS and row[key] == "none"
         else label(row, key)
         for key in keys
     )
@@ -76,6 +80,13 @@ def levels_of(rows: Sequence[Row], name: str) -> list[str]:
         return values
     axis = AXES[name]
     return list(map(axis.level_name, sorted({row[name] for row in rows}, key=axis.sort_key)))
+
+
+def spelt_by_term(rows: Sequence[Row], keys: Sequence[str]) -> str | None:
+    """The key whose levels are what these rows compare, if it is one of these."""
+    return next(
+        (key for key in keys if all(row.get("term") == label(row, key) for row in rows)), None
+    )
 
 
 def varying(rows: Sequence[Row]) -> list[str]:

@@ -24,6 +24,7 @@ from tabsweep.orchestrator.exhibits.labels import (
     levels_of,
     null_is_off_the_scale,
     numeric_axes,
+    spelt_by_term,
     varying,
 )
 from tabsweep.schemas.axes import AXES
@@ -117,7 +118,8 @@ def pooled(
     if not rows or (len(rows) == 1 and rows[0]["ci_low"] is None):
         return None
     keys = varying(rows)
-    axis = next((key for key in (PARAMETER, *numeric_axes()) if key in keys), None)
+    numeric = [key for key in (PARAMETER, *numeric_axes()) if key in keys]
+    axis = spelt_by_term(rows, numeric) or next(iter(numeric), None)
     # Only an estimate that pools datasets counts them, and it says so if there is just one.
     scope = "" if all(row["n"] == 1 for row in rows) else ", over datasets"
     has_intervals = any(row["ci_low"] is not None for row in rows)
@@ -126,6 +128,7 @@ def pooled(
         return _one_to_a_line(rows, keys or ["term"], quantity, zero, caption)
     inside = ["term"] if "term" in keys else [key for key in keys if key != axis][:1]
     outside = [key for key in keys if key not in (axis, *inside)]
+    rows += _baseline_points(rows, axis, [*inside, *outside])
     canvas, levels = Canvas.by(rows, outside, sharey="metric" not in keys), levels_of(rows, axis)
     for axes, panel in canvas.panels():
         draw_lines(
@@ -140,6 +143,21 @@ def pooled(
     if len(grouped(rows, inside)) > MAX_SERIES:
         caption += f" Only the first {MAX_SERIES} series are drawn."
     return canvas.plot(caption)
+
+
+def _baseline_points(rows: list[Row], axis: str, others: list[str]) -> list[Row]:
+    """Where the compared levels lie along the axis, the curve passes through 0 at the baseline."""
+    if not all(row.get("baseline") and row["term"] == label(row, axis) for row in rows):
+        return []
+    name, zero = rows[0]["baseline"], dict.fromkeys(("estimate", "ci_low", "ci_high"), 0.0)
+    level = (
+        name
+        if axis == PARAMETER
+        else None
+        if name == AXES[axis].null_name
+        else AXES[axis].type(name)
+    )
+    return [own[0] | zero | {axis: level, "term": name} for own in grouped(rows, others).values()]
 
 
 def _one_to_a_line(

@@ -12,6 +12,7 @@ from tabsweep.orchestrator.exhibits.labels import (
     symbol,
     varying,
 )
+from tabsweep.orchestrator.inference.draws import WINDOWS
 from tabsweep.orchestrator.inference.power import ALPHA
 from tabsweep.schemas.axes import AXES, COMPONENT_AXES
 from tabsweep.schemas.measures import Measure
@@ -43,6 +44,8 @@ def over_all(rows: Sequence[Row]) -> list[Row]:
 
 def is_clear(row: Row) -> bool:
     """Its interval leaves out 0, and any test agrees after correction for the others."""
+    if WINDOWS in (row["note"] or ""):
+        return False
     excludes_zero = row["ci_low"] is not None and not row["ci_low"] <= 0 <= row["ci_high"]
     return excludes_zero and (row["p_adj"] < ALPHA if row["p_adj"] is not None else row["n"] > 1)
 
@@ -91,8 +94,12 @@ def of_differences(
     row = max(gains or clear or pooled, key=lambda row: abs(row["estimate"]))
     level, baseline = (level_named(row[key], vary) for key in ("term", "baseline"))
     level += setting(row, pooled)
-    change = with_interval(row, as_change if is_ratio else written("+.3f"), with_p=True)
-    if not clear:
+    write = as_change if is_ratio else written("+.3f")
+    change = with_interval(row, write, with_p=True)
+    if WINDOWS in (row["note"] or ""):
+        gap = with_interval(row, write)
+        text = f"On one dataset, {level} differs from {baseline} in {measure} by {gap}."
+    elif not clear:
         which = f"The largest of {len(pooled)}" if len(pooled) > 1 else "It"
         text = (
             f"{datasets(row['n'])}, no difference in {measure} from {baseline} is significant. "
@@ -105,7 +112,8 @@ def of_differences(
         )
         if len(pooled) > 1:
             text += (
-                f" That is the largest {'gain' if gains else 'difference'}. " * (len(clear) > 1)
+                f" That is the largest significant {'gain' if gains else 'difference'}. "
+                * (len(clear) > 1)
                 or " "
             )
             losses = (
@@ -117,13 +125,17 @@ def of_differences(
                 else f"{len(clear)} {'are' if clear[1:] else 'is'} significant"
             )
             text += f"Of {len(pooled)} comparisons, {shown}."
+    if not row["is_oracle"] and any(one["is_oracle"] for one in rows):
+        text += " Oracles are not counted here."
     return text + caveats(row)
 
 
 def caveats(row: Row) -> str:
-    oracle = " This involves an oracle, which uses the test labels." if row["is_oracle"] else ""
+    remarks = " This involves an oracle, which uses the test labels." if row["is_oracle"] else ""
+    if WINDOWS in (row["note"] or ""):
+        remarks += " A backtest's windows are not independent, so this is no test."
     left_out = row.get("n_left_out") or 0
-    return oracle + (
+    return remarks + (
         f" It leaves out {left_out:,} results; its table says why." if left_out else ""
     )
 

@@ -50,20 +50,29 @@ class Style:
             raise InputError(f"at that width, a figure's font size is 4 to {4 * inches:g} points.")
         return cls(inches, font_size or (PAPER_POINTS if width in PRESETS else PAGE_POINTS))
 
-    def reserve(self, levels: Iterable[str]) -> None:
+    def reserve(self, axis: str, levels: Iterable[str]) -> None:
         for level in levels:
-            self.levels.setdefault(level, len(self.levels))
+            index = self.levels.setdefault(level, self._next_index())
+            if level == "none":
+                self.levels.setdefault(f"no {axis}", index)
+
+    def _next_index(self) -> int:
+        return max(self.levels.values(), default=-1) + 1
 
     def parts_of(self, name: str) -> Parts:
         name = name.replace("†", "")
         for level in () if name in self.levels else self.levels:
-            if level in name and (found := re.search(_among_others(level), name)):
+            if (
+                level != "none"
+                and level in name
+                and (found := re.search(_among_others(level), name))
+            ):
                 sides = name[: found.start()], name[found.end() :]
                 return Parts(level, ", ".join(filter(None, sides)))
         return Parts(name, "")
 
     def look(self, level: str) -> dict[str, Any]:
-        index = self.levels.setdefault(level, len(self.levels))
+        index = self.levels.setdefault(level, self._next_index())
         return {
             "color": COLOURS[index % len(COLOURS)],
             "marker": MARKERS[index % len(MARKERS)],

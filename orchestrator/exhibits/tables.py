@@ -13,6 +13,7 @@ from tabsweep.orchestrator.exhibits.labels import (
     number,
     numeric_axes,
     p_value,
+    spelt_by_term,
     symbol,
     varying,
 )
@@ -135,14 +136,13 @@ def _remarks(note: str | None) -> list[str]:
 
 def _best(data: list[Row], keys: list[str], layout: Layout) -> set[int]:
     """The ids of the rows that beat their rivals, as far as the digits shown tell."""
-    rivalry = next(
-        (
-            key
-            for key in ("term", *COMPONENT_AXES, PARAMETER, *AXES)
-            if key in keys and key != "dataset"
-        ),
-        None,
-    )
+    candidates = [
+        key
+        for key in ("term", *COMPONENT_AXES, PARAMETER, *AXES)
+        if key in keys and key != "dataset"
+    ]
+    # Estimates name their rivals in `term`. Their other keys are only settings.
+    rivalry = spelt_by_term(data, candidates) if "term" in data[0] else next(iter(candidates), None)
     if layout.badness is None or rivalry is None:
         return set()
     best: set[int] = set()

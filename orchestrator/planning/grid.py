@@ -71,6 +71,8 @@ def build_plan(
     for name, sweep in grids.items():
         with located(*job.location(name, "seeds")):
             splitting.check_seeds_suit_split(sweep)
+        with located(*job.location(name, "split")):
+            splitting.check_same_rows_are_set_aside(sweep, grids.values())
         for index, spec in enumerate(sweep.datasets):
             with located(*job.location(name, "datasets"), index):
                 split_by = next(

@@ -1,6 +1,7 @@
 """Chooses the splitter that a sweep's `split` and a dataset's own options call for."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -26,6 +27,16 @@ def check_seeds_suit_split(sweep: Sweep) -> None:
             "every seed runs on every fold, so seeds can neither be adaptive nor list splits. "
             "Give plain seeds, and more `repeats` for more splits."
         )
+
+
+def check_same_rows_are_set_aside(sweep: Sweep, others: Iterable[Sweep]) -> None:
+    paths = {dataset.path for dataset in sweep.datasets}
+    for other in others if sweep.split.set_aside else ():
+        if other.max_rows != sweep.max_rows and paths & {one.path for one in other.datasets}:
+            raise InputError(
+                "set_aside keeps a final test apart only if both sweeps split the same rows. "
+                "Give them the same `max_rows`."
+            )
 
 
 def check_dataset_suits_split(split: SplitSpec, name: str, split_by: str | None) -> None:

@@ -80,10 +80,11 @@ class Curves:
             return f"{where}, the mean {self.metric} is {', and '.join(scores)}."
         if self.along is None or farthest is reference:
             return None
-        own = paired_with(self.first_series[0], self.first_series[-1], self.metric.has_units)
-        if not own:
+        # The figure's own point, so that both are over the same datasets.
+        points = grouped(self._averaged(self.paired, Measure("gap")), self.keys)
+        if heading(farthest, self.keys) not in points:
             return None
-        [gap] = over_common_datasets([own], Measure("gap"))
+        [gap] = points[heading(farthest, self.keys)]
         write = sentences.as_change if self.metric.has_units else sentences.written("+.3f")
         start, end = (sentences.described(row, [self.along]) for row in (reference, farthest))
         return (

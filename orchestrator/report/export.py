@@ -10,6 +10,7 @@ from pathlib import Path
 from tabsweep.orchestrator.exhibits.tables import Table
 from tabsweep.orchestrator.report.latex import as_latex
 from tabsweep.orchestrator.report.sections import JobReport
+from tabsweep.orchestrator.report.side_by_side import SIDE_BY_SIDE
 from tabsweep.orchestrator.text import write_csv
 
 MANIFEST = ".tabsweep-export.json"
@@ -43,7 +44,8 @@ def export(reports: list[JobReport], folder: Path, of_all_jobs: bool) -> list[Pa
     before: dict[str, list[str]] = {}
     with suppress(FileNotFoundError, ValueError):
         before = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
-    jobs = {report.name for report in reports}
+    # Any job's results may be in a comparison.
+    jobs = {SIDE_BY_SIDE, *(report.name for report in reports)}
     files = {name: (report.name, content) for report in reports for name, content in _files(report)}
     kept = {name: one for name, one in before.items() if not (of_all_jobs or one[0] in jobs)}
     moved = []

@@ -56,7 +56,7 @@ def _reserve_looks(style: Style, databases: list[Connection]) -> None:
         query = f'SELECT "{axis}" FROM cells GROUP BY ALL ORDER BY min("position")'
         levels = dict.fromkeys(level for one in databases for (level,) in one.sql(query).fetchall())
         if len(levels) > 1:
-            style.reserve(heading({axis: level}, [axis]) for level in levels)
+            style.reserve(axis, (heading({axis: level}, [axis]) for level in levels))
 
 
 def _name_files(reports: list[JobReport], with_figures: bool) -> None:

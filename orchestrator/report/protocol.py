@@ -92,7 +92,10 @@ def _split(sweep: Sweep) -> str:
 def _seeds(sweep: Sweep) -> str:
     seeds = sweep.seeds
     if isinstance(seeds, AdaptiveSeeds):
-        return f"Up to {seeds.max}, as a pilot of {seeds.pilot} showed ±{seeds.until_ci:g} to need."
+        return (
+            f"As many as an interval of ±{seeds.until_ci:g} needs, up to {seeds.max}, judged from "
+            f"a pilot of {seeds.pilot} others. The column n gives each count."
+        )
     if isinstance(seeds, CrossedSeeds):
         return " × ".join(f"{len(own)} for the {use}" for use, own in seeds) + "."
     values = (

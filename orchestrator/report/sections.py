@@ -202,11 +202,19 @@ def sweep_sections(
     if not pooled_only:
         sections.append(stability_section(database, job, name, analyses))
         _add_tally(sections[0], [row for row in progress if row["sweep"] == name])
+    seen: set[tuple[str, bool]] = set()
     for asked in (own for one in analyses for own in as_applied(one, database)):
         sections.append(_analysis(database, job.name, asked, pooled_only))
+        # The first of its kind has the plain name, so that adding another renames no file.
+        if not asked.spec.label and (kind := (asked.spec.name, asked.index < 0)) not in seen:
+            seen.add(kind)
+            sections[-1].name = asked.spec.name + " regression" * (asked.index < 0)
         _add_tally(sections[-1], [row for row in progress if row["sweep"] in asked.sweeps])
     for section in sections:
         section.sweep = name
+        if job.grids()[name].evaluate_on == ["context"]:
+            in_sample = "The model was scored on the very rows that it was given."
+            section.findings = [f"{text} {in_sample}" for text in section.findings]
         section.name = f"{name if job.sweeps else ''} {section.name or section.title}"
     return sections
 

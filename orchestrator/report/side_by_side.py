@@ -27,9 +27,10 @@ from tabsweep.orchestrator.store.reader import read, records
 from tabsweep.schemas.axes import AXES, COMPONENT_AXES
 from tabsweep.schemas.components import AnalysisSpec
 from tabsweep.schemas.errors import InputError, unknown
-from tabsweep.schemas.job import Sweep
+from tabsweep.schemas.job import MAIN_SWEEP, Sweep
 from tabsweep.schemas.measures import DEFAULT_METRICS, Measure
 
+SIDE_BY_SIDE = "Side by side"
 MOST_ENTRANTS = 40
 DATASETS = """SELECT DISTINCT sweep, dataset, checksum, positive, n_rows
               FROM cells JOIN plan_datasets USING (plan_id, dataset)"""
@@ -80,7 +81,7 @@ def _agreeing(databases: Mapping[str, Connection]) -> tuple[dict[_Part, str], li
                 parts, f"{name} ({checksum[:6]})" if name in names.values() else name
             )
         left_out += [
-            f"{part.dataset} in {part.job}"
+            f"{part.dataset} in {part.job}" + (f"/{part.sweep}" if part.sweep != MAIN_SWEEP else "")
             for own in by_way.values()
             for part in own
             if part not in names
@@ -88,8 +89,8 @@ def _agreeing(databases: Mapping[str, Connection]) -> tuple[dict[_Part, str], li
     if lacking := [job for job in databases if job not in {part.job for part in names}]:
         raise InputError(
             f"{lacking[-1]!r} shares no dataset with {first!r} that both split alike. Results on "
-            "other test rows cannot be paired. Give both the same data, `split`, `max_rows` and "
-            "`positive`."
+            "other test rows cannot be paired. Give both the same data, `split`, `max_rows`, "
+            "`positive` and `evaluate_on`."
         )
     return names, left_out
 
@@ -133,9 +134,17 @@ def _evidence(
     entrant = frame.job.copy()
     if frame.duplicated(["job", *AXES, *SEEDS]).any():
         entrant += "/" + frame.sweep
-    for place, axis in enumerate(axis for axis in apart if frame[axis].nunique() > 1):
+    names_alone = entrant.copy()
+    for axis in (axis for axis in apart if frame[axis].nunique() > 1):
         prefix = "" if axis in COMPONENT_AXES else f"{AXES[axis].symbol or axis}="
-        entrant += (", " if place else ": ") + prefix + frame[axis]
+        separator = np.where(entrant == names_alone, ": ", ", ").astype(object)
+        # A size is either a k or a share, and the other axis then says nothing.
+        is_idle = (
+            (frame.k_fraction != "none") == (axis == "k")
+            if axis in ("k", "k_fraction")
+            else np.zeros(len(frame), dtype=bool)
+        )
+        entrant += (separator + prefix + frame[axis]).mask(is_idle, "")
     frame = frame.assign(**dict.fromkeys(apart, "none") | {"method": entrant})
     levels = {
         axis: {name: level for one in loaded for name, level in one.levels[axis].items()}
@@ -146,6 +155,14 @@ def _evidence(
         axis: {name: name for name in frame[axis].unique()} for axis in ("dataset", "method")
     }
     return replace(loaded[0], frame=frame, levels=levels)
+
+
+def _means_one_thing(measure: Measure, databases: Mapping[str, Connection]) -> bool:
+    query = "SELECT DISTINCT components[$name] FROM cells WHERE components[$name] IS NOT NULL"
+    name = {"name": f"{measure.kind} {measure.name!r}"}
+    return (
+        len({row for one in databases.values() for row in one.execute(query, name).fetchall()}) < 2
+    )
 
 
 def compared(
@@ -164,6 +181,12 @@ def compared(
     common = {name: one for name, one in known[0].items() if all(name in own for own in known)}
     if metric is not None and metric not in common:
         raise InputError(f"every job must have the metric: {unknown('metric', metric, common)}")
+    common = {name: one for name, one in common.items() if _means_one_thing(one, databases)}
+    if metric is not None and metric not in common:
+        raise InputError(
+            f"these jobs compute {metric} with different code or parameters. Give both the same "
+            "entry and run them again, which needs no model."
+        )
     headlines = headline_metrics(databases[first], job, sweep, asked_of(job, sweep))
     by_default = [
         one if one.name in common else DEFAULT_METRICS[kind] for kind, one in headlines.items()
@@ -218,7 +241,9 @@ def sections_of(comparisons: Sequence[Comparison], left_out: list[str]) -> list[
     for metric, is_ratio, rows in comparisons:
         text = "Each job's settings, paired with the first's on the same splits and seeds."
         if left_out:
-            text += f" Left out, since they are not split alike in both: {named(left_out)}."
+            text += (
+                f" Left out, since not every job has them with the same split: {named(left_out)}."
+            )
         section = Section(f"Jobs compared by {metric}", text, level=2, name="jobs")
         kind = "Log ratio of" if is_ratio else "Paired difference in"
         layout = Layout("+.3f", compared="job", badness=gains_only(metric))
@@ -233,4 +258,4 @@ def comparison_report(databases: Mapping[str, Connection], reports: list[JobRepo
     sections = sections_of(*compared(databases))
     origin = " ".join(dict.fromkeys(report.origin for report in reports))
     warnings = list(dict.fromkeys(text for report in reports for text in report.warnings))
-    return JobReport("Side by side", None, warnings, origin, sections, leading_findings(sections))
+    return JobReport(SIDE_BY_SIDE, None, warnings, origin, sections, leading_findings(sections))

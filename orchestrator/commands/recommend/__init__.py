@@ -37,7 +37,7 @@ def recommend(question: Question, path: Path, options: Options, latency: Latency
         trials = Trials(design, catalog, resolver, store, executor, options)
         race = Race(design, trials, is_quick_enough, say)
         say("Scoring the large context.")
-        answer = with_yardstick(race, table_checks.drift(design, trees))
+        answer = with_yardstick(race, table_checks.drift(design, catalog, trees))
         if not answer.at_chance:
             Confirming(race, answer, latency).find_best()
         answer.standings, answer.job = race.standings(), trials.job
@@ -68,7 +68,7 @@ def _design(question: Question, catalog: Catalog, resolver: Resolver) -> Design:
         raise InputError(f"{skip}. Choose another --model.") from None
     together = data.split_by in (None, "test") and table_checks.has_true_copies(data)
     design = Design(question, source, data, model, together)
-    _ = design.metric, design.candidates
+    _ = design.metric, design.candidates, design.leaked_rows
     return design
 
 

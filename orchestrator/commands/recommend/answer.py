@@ -43,7 +43,10 @@ class Answer:
     reference_score: float
     boosting_score: float
     confirming_rows: int
-    rarest_class_rows: int | None
+    too_little: str | None
+    """Why those rows can settle nothing."""
+    commonest_share: float | None
+    is_below_chance: bool
     at_chance: bool
     repeated_rows: int
     drift: Drift | None

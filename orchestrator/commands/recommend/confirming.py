@@ -17,11 +17,11 @@ from tabsweep.orchestrator.commands.recommend.trials import (
     SEARCH,
     Trial,
 )
-from tabsweep.orchestrator.commands.recommend.wording import ENOUGH_OF_A_CLASS
 from tabsweep.schemas.errors import TabsweepError
 
 DRAWS = 3
 SMALL_CV = 0.02
+ENOUGH_OF_A_CLASS = 20
 # Each further look at the confirming rows makes a lucky pass likelier.
 MOST_CONFIRMATIONS = 3
 ERRORS_ABOVE_CHANCE = 2.5
@@ -35,21 +35,37 @@ def with_yardstick(race: Race, drift: table_checks.Drift | None) -> Answer:
     trials.run([boosting, *known, *(Trial(SEARCH, one) for one in design.yardsticks)])
     large, adjustment = race.yardstick
     trials.run([Trial(CONFIRM, large)])
-    scores, context, labels = trials.outcomes[Trial(CONFIRM, large)]
+    scores, context, labels, n_units = trials.outcomes[Trial(CONFIRM, large)]
     assert context is not None
     metric, of_trees = design.metric, trials.outcomes[boosting].scores.values()
-    classes = np.flatnonzero(design.data.class_sizes)
     return Answer(
         design=design,
         yardstick=Choice(large, adjustment, context),
         reference_score=float(scores[adjustment][metric.name][0]),
         boosting_score=float(min((one[metric.name][0] for one in of_trees), key=metric.error)),
         confirming_rows=len(labels),
-        rarest_class_rows=min((int((labels == one).sum()) for one in classes), default=None),
-        at_chance=_is_at_chance(race, uncertainty.skill(scores[adjustment])),
+        too_little=_too_little(labels, n_units, design),
+        commonest_share=None
+        if design.data.is_regression
+        else float(np.bincount(labels).max() / len(labels)),
+        is_below_chance=(skill := uncertainty.skill(scores[adjustment])).value < -skill.margin,
+        at_chance=_is_at_chance(race, skill),
         repeated_rows=table_checks.repeated_rows(design.data),
         drift=drift,
     )
+
+
+def _too_little(labels: np.ndarray, n_units: int, design: Design) -> str | None:
+    """Why no interval from these rows can be trusted."""
+    if design.data.split_by == "group" and n_units < uncertainty.LEAST_UNITS:
+        return f"they are from only {n_units} of the groups, and other groups may differ"
+    classes = np.flatnonzero(design.data.class_sizes)
+    rarest = min((int((labels == one).sum()) for one in classes), default=len(labels))
+    if rarest < ENOUGH_OF_A_CLASS:
+        return (
+            f"the rarest class has {rarest} of them" if len(classes) else f"they are only {rarest}"
+        )
+    return None
 
 
 def _is_at_chance(race: Race, confirmed: uncertainty.Estimate) -> bool:
@@ -125,9 +141,7 @@ class Confirming:
         context = trials.outcomes[draws[0]].context
         assert context is not None
         choice = Choice(leader.candidate, leader.adjustment, context)
-        rarest = answer.rarest_class_rows
-        is_sure = loss.value + loss.margin <= question.tolerance
-        is_sure &= rarest is None or rarest >= ENOUGH_OF_A_CLASS
+        is_sure = loss.value + loss.margin <= question.tolerance and not answer.too_little
         verdict = Verdict.CONFIRMED if is_sure else Verdict.UNSETTLED
         if loss.value > question.tolerance:
             verdict = Verdict.OVER_TOLERANCE

@@ -168,9 +168,14 @@ class Design:
 
     @cached_property
     def yardsticks(self) -> list[Candidate]:
-        if len(self.training_rows) <= self.largest:
-            return [Candidate(None, "random")]
-        return [Candidate(self.largest, method) for method in ("random", *self._special_methods)]
+        rows, methods = len(self.training_rows), ("random", *self._special_methods)
+        if rows > self.largest:
+            return [Candidate(self.largest, method) for method in methods]
+        # Under drift, the older half may do more harm than good.
+        return [
+            Candidate(None, "random"),
+            *[Candidate(rows // 2, "recent")] * ("recent" in methods),
+        ]
 
     @property
     def _special_methods(self) -> list[str]:
@@ -197,6 +202,21 @@ class Design:
         if self.metric.name in RANKING_METRICS:
             return [natural]
         return list(dict.fromkeys([natural, "none", "training-prior", "known-prior"]))
+
+    @cached_property
+    def leaked_rows(self) -> np.ndarray:
+        """Marks the rows of a test file that are copies of training rows. They are not scored."""
+        data = self.data
+        if not (self.copies_together and data.split_by == "test"):
+            return np.zeros(len(data.y), dtype=bool)
+        is_test = np.asarray(data.split_keys) > 0
+        leaked = is_test & np.isin(data.first_copies, data.first_copies[~is_test])
+        if leaked.sum() > is_test.sum() / 2:
+            raise InputError(
+                f"{leaked.sum():,} of the test file's {is_test.sum():,} rows are training rows "
+                "too, so it can confirm nothing. Remove them from the training file."
+            )
+        return leaked
 
     @cached_property
     def units(self) -> Integers:

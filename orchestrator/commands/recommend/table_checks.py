@@ -1,12 +1,17 @@
 """What makes a random split of a table misleading: repeated rows, and drift over time."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from tabsweep.orchestrator.commands.recommend import uncertainty
 from tabsweep.orchestrator.commands.recommend.question import Design
+from tabsweep.orchestrator.datasets.catalog import Catalog
 from tabsweep.orchestrator.datasets.column_coding import Kind
+from tabsweep.orchestrator.datasets.dates import looks_like_date
+from tabsweep.orchestrator.datasets.raw_table import as_text
+from tabsweep.schemas.errors import InputError
 from tabsweep.schemas.result import Floats
 from tabsweep.schemas.task import Component
 from tabsweep.workers.context import Context
@@ -45,12 +50,13 @@ class Drift(NamedTuple):
     """The AUC or R² on the latest rows, of trees that learnt from as many rows of each time."""
 
 
-def drift(design: Design, trees: Component) -> Drift | None:
+def drift(design: Design, catalog: Catalog, trees: Component) -> Drift | None:
     """The column of time along which the rule changes most, if it clearly does."""
     data, coding, spec = design.data, design.source.coding, design.source.spec
     features = coding.features if coding else []
     dates = [index for index, column in enumerate(features) if column.kind is Kind.DATES]
     times = {features[index].name: data.X[:, index] for index in dates[:MOST_DATE_COLUMNS]}
+    times |= _dates_set_aside(design, catalog)
     if spec.time:
         times = {spec.time: np.asarray(data.split_keys)}
     others = [index for index in range(len(data.levels)) if index not in dates]
@@ -63,6 +69,20 @@ def drift(design: Design, trees: Component) -> Drift | None:
     return max(
         filter(None, found), key=lambda one: one.from_latest - one.from_earlier, default=None
     )
+
+
+def _dates_set_aside(design: Design, catalog: Catalog) -> dict[str, Floats]:
+    """The dates of a daily log only number its rows, so they are no feature. They are a time."""
+    source, spec = design.source, design.source.spec
+    if spec.time or spec.test or source.coding is None or source.first_row is None:
+        return {}
+    found: dict[str, Floats] = {}
+    for name in source.coding.set_aside.keys() - {*spec.drop, spec.group}:
+        if looks_like_date(as_text(source.first_row.columns[name])).to_pylist() == [True]:
+            with suppress(InputError):
+                [timed] = catalog.sources(spec.model_copy(update={"time": name, "group": None}))
+                found |= {name: np.asarray(timed.data.split_keys)} if timed.data else {}
+    return found
 
 
 def _drift_along(

@@ -48,6 +48,7 @@ class Outcome(NamedTuple):
     context: Context | None
     """Kept only if it may be the one to save."""
     test_labels: np.ndarray
+    n_units: int
 
 
 @dataclass
@@ -127,8 +128,10 @@ class Trials:
     def _outcome(
         self, trial: Trial, planned: PlannedCell, seeds: TaskSeeds, prediction: Prediction
     ) -> Outcome:
-        data, y, scores = self.design.data, prediction.query_labels, {}
-        units = self.design.units[data.row_ids.searchsorted(prediction.query_rows)]
+        data, scores = self.design.data, {}
+        rows = data.row_ids.searchsorted(prediction.query_rows)
+        is_scored = ~self.design.leaked_rows[rows]
+        y, units = prediction.query_labels[is_scored], self.design.units[rows[is_scored]]
 
         def training_mix() -> np.ndarray:
             train = planned.cell.splitter.rows(data, seeds.split).train
@@ -140,7 +143,7 @@ class Trials:
                 adjustment, data.target, prediction.proba, labels, None, training_mix
             )
             scores[adjustment.name] = uncertainty.scores(
-                data.target, y, outputs, self.design.source.positive, units
+                data.target, y, outputs[is_scored], self.design.source.positive, units
             )
         metric = self.design.metric
         if np.isnan(next(iter(scores.values()))[metric.name][0]) and trial.stage != BOOSTING:
@@ -153,7 +156,9 @@ class Trials:
                 )
             )
         may_be_saved = trial.stage == CONFIRM and trial.number == 0
-        return Outcome(scores, self._context(prediction) if may_be_saved else None, y)
+        return Outcome(
+            scores, self._context(prediction) if may_be_saved else None, y, len(np.unique(units))
+        )
 
     def _context(self, prediction: Prediction) -> Context:
         data, ids = self.design.data, prediction.context_rows

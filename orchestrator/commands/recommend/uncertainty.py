@@ -11,6 +11,7 @@ from tabsweep.workers.metrics import standard_metrics
 from tabsweep.workers.target import Target
 
 BLOCKS = 20
+LEAST_UNITS = 5
 Scores = dict[str, Floats]
 """Each metric on all the rows, and then without each block of them in turn."""
 
@@ -30,7 +31,12 @@ class Estimate(NamedTuple):
 
 
 def scores(target: Target, y: Targets, outputs: Floats, positive: int, units: Integers) -> Scores:
-    """Rows of one unit stay in one block, and each class is spread over the blocks."""
+    """Rows of one unit stay in one block, and each class is spread over the blocks.
+
+    With too few units to show a spread, each row counts as one, and the error is understated.
+    """
+    if len(np.unique(units)) < LEAST_UNITS:
+        units = np.arange(len(y))
     _, first, of_row = np.unique(units, return_index=True, return_inverse=True)
     shuffled = np.random.default_rng(0).permutation(len(first))
     order = (
@@ -43,8 +49,9 @@ def scores(target: Target, y: Targets, outputs: Floats, positive: int, units: In
 
 
 def estimate(replicates: Floats) -> Estimate:
-    value, rest = replicates[0], replicates[1:]
-    if len(rest) < 2 or np.isnan(rest).any():
+    # A block may hold every row of a class, and AUC is undefined without it.
+    value, rest = replicates[0], replicates[1:][np.isfinite(replicates[1:])]
+    if len(rest) < 2:
         return Estimate(float(value), np.inf, len(rest))
     return Estimate(float(value), float(np.sqrt((len(rest) - 1) * rest.var())), len(rest))
 

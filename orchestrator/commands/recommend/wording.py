@@ -5,8 +5,6 @@ from collections.abc import Iterator
 
 from tabsweep.orchestrator.commands.recommend.answer import Answer, Choice, Confirmation, Verdict
 
-ENOUGH_OF_A_CLASS = 20
-
 
 def sentences(answer: Answer) -> list[str]:
     return [sentence for paragraph in paragraphs(answer) for sentence in paragraph]
@@ -55,8 +53,11 @@ def _advice(answer: Answer) -> Iterator[str]:
     which = {"time": "the latest ", "test": "the test file's "}.get(design.data.split_by or "", "")
     rows = f"{which}{answer.confirming_rows:,} rows, which the search never saw"
     if answer.at_chance:
-        yield "No context can be recommended: the model cannot be told from chance on this table."
+        why = "does worse than chance" if answer.is_below_chance else "cannot be told from chance"
+        yield f"No context can be recommended: the model {why} here."
         yield f"Even the large context ({large}) has {metric} {reference} on {rows}."
+        if answer.is_below_chance and design.data.split_by == "time":
+            yield "The rule seems to have changed. Ask again with only the rows since the change."
     elif best is None:
         yield f"Use the large context: {large}. Its {metric} is {reference} on {rows}."
         yield (
@@ -84,6 +85,8 @@ def _beside_it(answer: Answer) -> Iterator[str]:
                 f"The search also put forward {_named(one.choice)}, but on the unseen rows it was "
                 f"{one.verdict} (loss {_loss(answer, one.loss.value, '+')}, CV {one.cv:.1%})."
             )
+    if metric.name == "accuracy":
+        yield f"Always predicting the commonest class has accuracy {answer.commonest_share:.3f}."
     if metric.name != "crps":
         yield (
             f"Gradient boosting on all {len(design.training_rows):,} training rows has {metric} "
@@ -106,8 +109,8 @@ def _verdict(answer: Answer, best: Confirmation) -> str:
             f"steady and within {tolerance}; this is the best of those that do answer in time."
         )
     unsure = f"{found}, so the data cannot settle whether it is within {tolerance}."
-    if (rarest := answer.rarest_class_rows) is not None and rarest < ENOUGH_OF_A_CLASS:
-        return f"{found}, but the data cannot settle it: the rarest class has {rarest} such rows."
+    if answer.too_little:
+        return f"{found}, but those rows cannot settle it: {answer.too_little}."
     times = (loss.margin / max(question.tolerance - loss.value, 1e-12)) ** 2
     return unsure + (f" That would take about {times:.1f} times the rows." if times < 100 else "")
 
@@ -128,7 +131,9 @@ def _cautions(answer: Answer) -> Iterator[str]:
             )
         )
     repeated = f"{answer.repeated_rows:,} of the {len(design.data.y):,} rows are repeated rows"
-    if design.copies_together:
+    if leaked := int(design.leaked_rows.sum()):
+        yield f"{repeated}. The {leaked:,} test rows that copy training rows were not scored."
+    elif design.copies_together:
         yield (
             f"{repeated}. Copies were kept on one side of each split, since a score would "
             "otherwise come partly from looking them up."

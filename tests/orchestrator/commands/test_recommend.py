@@ -112,7 +112,7 @@ def test_rows_that_repeat_only_because_columns_have_few_values_are_not_copies():
 
 def test_drift_is_reported_and_time_judges_by_the_latest_rows():
     frame, signal = table()
-    frame["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(frame.index // 5, "D")
+    frame["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(frame.index, "D")
     assert not recommended(frame, "--splits", "1")["drift"]
     frame["y"] = (signal > 0) ^ (frame.index >= 1200)
     ignoring = recommended(frame, "--splits", "1")
@@ -129,6 +129,38 @@ def test_groups_a_test_file_and_a_table_larger_than_the_model_takes():
     assert (grouped["reference_k"], grouped["confirming_rows"]) == (500, 300)
     table(70, seed=1)[0].to_csv("test.csv", index=False)
     assert recommended(frame, "--set", "test=test.csv")["confirming_rows"] == 70
+
+
+def test_few_groups_leave_a_good_model_unsettled_and_not_at_chance():
+    frame, _ = table(600)
+    answer = recommended(frame.assign(g=frame.index % 5), "--set", "group=g", "--tolerance", "0.05")
+    assert (answer["verdict"], answer["at_chance"]) == ("unsettled", False)
+    assert "only 1 of the groups" in " ".join(answer["advice"])
+
+
+def test_a_test_files_copies_of_training_rows_are_not_scored():
+    frame, _ = table(500)
+    pd.concat([frame[:40], table(60, seed=1)[0]]).to_csv("test.csv", index=False)
+    assert recommended(frame, "--set", "test=test.csv", "--splits", "1")["confirming_rows"] == 60
+    frame[:100].to_csv("test.csv", index=False)
+    with pytest.raises(InputError, match="100 of the test file's 100 rows"):
+        recommended(frame, "--set", "test=test.csv")
+
+
+def test_new_rows_are_not_misread_by_the_training_files_decimal_mark():
+    rows = pd.DataFrame({"a": ["0,5", "1,25", "2,5", "3,75"]})
+    fitted = tabsweep.ContextRegressor({"name": "ridge", "alpha": 1e-9}).fit(
+        rows, [0.5, 1.25, 2.5, 3.75]
+    )
+    assert fitted.predict([{"a": 1.234}, {"a": "n/a"}]) == pytest.approx([1.234, 2])
+    Path("m.pkl").write_bytes(pickle.dumps(fitted))
+    Path("rows.csv").write_text("a\n1.234\n")
+    with pytest.raises(InputError, match="set `decimal`"):
+        command("predict", "m.pkl", "rows.csv")
+    printed = command("predict", "m.pkl", "rows.csv", "--set", "decimal=.").stdout
+    assert float(printed.split()[1]) == pytest.approx(1.234)
+    with pytest.raises(InputError, match="Spell the key one way"):
+        fitted.predict([{"a": 1}, {"A": 2}])
 
 
 def test_it_says_when_the_rare_class_cannot_settle_it():

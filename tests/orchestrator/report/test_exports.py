@@ -40,6 +40,17 @@ def test_a_level_keeps_its_colour_and_marker_in_every_figure():
         assert len({own[0][part] for own in looks.values()}) == 4
 
 
+def test_two_levels_called_none_are_told_apart_and_a_curve_passes_through_its_baseline():
+    noise = ["none", {"name": "label-noise", "fraction": 0.2, "label": "noisy"}]
+    analyses = [{"name": "contrast", "vary": "k", "baseline": 20, "by": []}]
+    figures = run(
+        k=[10, 20, 40], perturbations=noise, adjustments=["none", "em"], analyses=analyses
+    ).figures()
+    names = [text.get_text() for text in figures["t-stability-auc-by-k"].legends[0].get_texts()]
+    assert names == ["no adjustment", "em", "no perturbation", "noisy"]
+    assert figures["t-contrast-difference-in-auc"].axes[0].lines[0].get_ydata()[1] == 0
+
+
 def test_curves_over_datasets_are_paired_and_panels_follow_the_grid():
     grid = {"k": [10, 20], "beta": [None, 1], "models": ["prior", "logreg", "knn"], "seeds": [0]}
     found = run(datasets=TWO, methods=["random", "fps", "balanced"], analyses=["contrast"], **grid)

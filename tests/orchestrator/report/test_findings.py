@@ -112,6 +112,29 @@ def test_jobs_are_compared_in_pairs_where_their_splits_agree():
         found.compare("old", "other")
 
 
+def test_jobs_are_not_compared_by_two_metrics_of_one_name():
+    for name, bins in (("a", 2), ("b", 50)):
+        run(name=name, metrics=[{"name": "ece", "bins": bins, "label": "cal"}])
+    found = tabsweep.load("r.duckdb")
+    assert set(found.compare("a", "b").metric) == {"roc_auc"}
+    with pytest.raises(InputError, match="different code or parameters"):
+        found.compare("a", "b", metric="cal")
+
+
+def test_set_aside_rows_are_never_used_and_need_the_same_cap():
+    sweeps = {"tune": {"split": {"set_aside": 0.2}}, "final": {"split": {"seed": 0}}}
+    found = run(sweeps=sweeps, k=["full"])
+    query = "SELECT row_id FROM results JOIN {} USING (task_id) WHERE sweep = '{}'"
+    final, *tuned = (
+        set(found.sql(query.format(*one)).row_id)
+        for one in [("predictions", "final"), ("predictions", "tune"), ("contexts", "tune")]
+    )
+    assert set(range(150)) - final == set.union(*tuned)
+    sweeps["final"]["max_rows"] = 100
+    with pytest.raises(InputError, match="same `max_rows`"):
+        run(sweeps=sweeps)
+
+
 def test_equivalent_size_reads_the_baselines_curve_in_log_k():
     # The metric is the log of k × times, so such a context is worth that many of the baseline's.
     write(
