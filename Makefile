@@ -64,7 +64,7 @@ bench: .venv/with-bench
 
 bench-contexts: .venv/base
 	$(BIN)/python -m benchmarks.serving
-	$(BIN)/python -m benchmarks.distil --data-dir $(DATA_DIR)
+	$(BIN)/python -m benchmarks.distil --data-dir $(DATA_DIR) --regression-dir $(REGRESSION_DIR)
 	$(BIN)/python -m benchmarks.recommend --data-dir $(DATA_DIR) --regression-dir $(REGRESSION_DIR)
 
 bench-scale: .venv/base

@@ -144,6 +144,8 @@ class Cell:
     """An analysis compares its times, so its tasks share no pass with others."""
     columns: str | None = None
     """The digest of the dataset's column names, if a plugin can see them."""
+    imputes: bool = False
+    """A test row's gap may be filled with a mean. Stored outputs without this mark may have 0."""
 
     def size(self, n_train: int) -> int | None:
         """How many rows to select from a split with so many."""
@@ -188,6 +190,7 @@ class Cell:
             *(["timed"] if self.is_timed else []),
             *([self.k_fraction] if self.k_follows_split else []),
             *([self.columns] if self.columns else []),
+            *(["imputes"] if self.imputes else []),
         )
 
     def task_id(self, draw: int, split: int, model: int) -> str:

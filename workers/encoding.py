@@ -37,6 +37,8 @@ class Encoder:
                 self.fill = encoded.sum(axis=0) / np.maximum(1, len(X) - missing.sum(axis=0))
                 np.copyto(encoded, self.fill, where=missing)
         self.mean = encoded.mean(axis=0)
+        if impute_mean and not missing.any():  # Later rows may have gaps all the same.
+            self.fill = self.mean
         encoded -= self.mean
         spread = np.sqrt(np.einsum("ij,ij->j", encoded, encoded) / len(X))
         # Rounding leaves a constant column a tiny spread, which must not be magnified.

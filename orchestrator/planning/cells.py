@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from tabsweep.orchestrator.datasets.catalog import Source
 from tabsweep.orchestrator.planning.components import revised_measures
 from tabsweep.orchestrator.planning.plan import PlannedCell
@@ -30,6 +32,7 @@ CELL_FIELDS = {
     "shift": "shift",
     "evaluate_on": "queries",
 }
+TAKE_GAPS = ("tabpfn", "mini", "tabicl", "prior")
 Components = Mapping[str, list[Component]]
 """A sweep's, by the key that lists them."""
 
@@ -52,6 +55,7 @@ def cells_of(
 ) -> Iterator[PlannedCell]:
     data, target = source.data, parts["models"][0].target
     columns = digest(data.columns, data.level_names) if data else None
+    has_gaps = bool(data and np.isnan(data.X).any())
     splitter = splitter_of(sweep.split, data)
     scorings = scorings_of(parts, target, source.positive, columns)
     seeds, revised = first_seeds(sweep, splitter), revised_measures("descriptor")
@@ -84,6 +88,7 @@ def cells_of(
             # The built-in baselines answer one request at a time in any case.
             is_timed=compares_times and (model.uses_gpu or model.is_plugin),
             columns=columns if sees_columns else None,
+            imputes=has_gaps and _imputes_test_rows(point),
             **point,
         )
         planned = PlannedCell(name, source.name, cell, scorings, seeds, status, reason, measures)
@@ -93,6 +98,11 @@ def cells_of(
         except Skip as skip:
             planned = replace(planned, status="skipped", reason=str(skip))
         yield planned
+
+
+def _imputes_test_rows(point: Mapping[str, Any]) -> bool:
+    retrieves = "queries" in point["selector"].needs and point["preprocessing"] != "ordinal"
+    return retrieves or point["preprocessing"] == "onehot" or point["model"].name not in TAKE_GAPS
 
 
 def _check_runnable(planned: PlannedCell, data: Dataset, n_train: int | None) -> None:

@@ -31,7 +31,13 @@ from tests.support.helpers import command
 HERE = Path(__file__).parent
 JOB = "every-kind"
 # Where the changelog says that a component's answers were mended.
-MENDED = "perturbation <> 'none' OR model IN ('svm', 'lightgbm')"
+OTHER_ANSWERS = "perturbation <> 'none' OR model IN ('svm', 'lightgbm')"
+WITH_GAPS = "dataset IN ('mixed', 'by group', 'by time')"
+MENDED = f"{OTHER_ANSWERS} OR {WITH_GAPS}"
+# A context with a gap of its own always filled the test rows' gaps with its means.
+GAP_ROWS = np.flatnonzero(pd.read_csv(Path(__file__).with_name("mixed.csv")).z.isna()).tolist()
+UNCHANGED = f"""NOT ({OTHER_ANSWERS}) AND (NOT {WITH_GAPS} OR task_id IN
+                    (SELECT task_id FROM contexts WHERE list_contains({GAP_ROWS}, row_id)))"""
 CELL = "sweep, dataset, model, method, k, beta, perturbation, adjustment"
 TASK = f"{CELL}, seed, split_seed, model_seed"
 with_its_libraries = pytest.mark.skipif(
@@ -69,7 +75,7 @@ def test_one_task_id_and_one_score_key_are_pinned():
 
 @with_its_libraries
 def test_task_ids_and_score_keys_change_only_for_mended_components(released, fresh):
-    query = f"""SELECT {TASK}, task_id, held_out_id, score_key, ({MENDED}) AS mended
+    query = f"""SELECT {TASK}, task_id, held_out_id IS NULL AS is_alone, score_key, ({MENDED}) AS mended
                 FROM cells JOIN plan_tasks USING (plan_id, cell) WHERE job = '{JOB}' ORDER BY ALL"""
     before, now = released(query), fresh.sql(query)
     assert len(before) == 133
@@ -86,9 +92,9 @@ def test_task_ids_and_score_keys_change_only_for_mended_components(released, fre
 )
 @with_its_libraries
 def test_contexts_and_probabilities_are_the_released_ones(released, fresh, columns, view, order):
-    query = f"""SELECT task_id, {columns} FROM (
-                    FROM {view} SEMI JOIN (FROM results WHERE NOT ({MENDED})) USING (task_id)
-                    ORDER BY task_id, {order})"""
+    query = f"""SELECT {TASK}, {columns} FROM (
+                    FROM {view} JOIN (FROM results WHERE job = '{JOB}' AND {UNCHANGED}) USING (task_id)
+                    ORDER BY {TASK}, {order})"""
     pd.testing.assert_frame_equal(fresh.sql(query), released(query), atol=1e-5)
 
 
@@ -96,9 +102,11 @@ def test_contexts_and_probabilities_are_the_released_ones(released, fresh, colum
 def test_scores_are_the_released_ones(released, fresh):
     query = f"""SELECT {TASK}, name, value
                 FROM results JOIN scores USING (job, sweep, task_id, adjustment)
-                WHERE job = '{JOB}' AND NOT ({MENDED}) ORDER BY ALL"""
+                WHERE job = '{JOB}' AND {UNCHANGED}
+                    AND adjustment NOT IN ('bbse', 'em-bcts')  -- Their folds may have no gap.
+                ORDER BY ALL"""
     before = released(query)
-    assert np.isfinite(before.value).sum() > 1_500
+    assert np.isfinite(before.value).sum() > 1_200
     pd.testing.assert_frame_equal(fresh.sql(query), before, atol=1e-5)
 
 
@@ -136,9 +144,9 @@ def test_format_1_opens_whole_is_unchanged_by_reading_and_is_whole_once_migrated
         json.loads(command("plan", "every_kind.yaml", "--no-probe", "--json", "--db", db).stdout)[
             "stored"
         ]
-        > 60
+        > 50
     )
-    [(task,)] = released("SELECT min(task_id) FROM results WHERE sweep = 'ordinal'").to_numpy()
+    [(task,)] = released("SELECT min(task_id) FROM results WHERE sweep = 'crossed'").to_numpy()
     assert (
         replay(task, Path(db).resolve(), Options(), None)["largest_difference_from_stored"] < 1e-9
     )
@@ -169,7 +177,12 @@ def test_a_run_on_format_1_computes_only_the_tasks_of_mended_components(released
     summary = driver.run(
         load_job(Path("every_kind.yaml")), Path("journal.duckdb"), Options(in_process=True)
     )
-    assert summary.computed == released(f"SELECT count(*) AS n FROM results WHERE {MENDED}").n[0]
+    assert (
+        summary.computed
+        == released(
+            f"SELECT count(DISTINCT task_id) + count(DISTINCT held_out_id) AS n FROM cells JOIN plan_tasks USING (plan_id, cell) WHERE job = '{JOB}' AND ({MENDED})"
+        ).n[0]
+    )
     command("jobs", "restore", JOB, 1, "--db", "journal.duckdb")
     assert_is_whole("journal.duckdb", released, "results scores")
 
