@@ -20,6 +20,7 @@ GUIDE = {"color": "0.6", "lw": 0.8, "zorder": 0}
 DOTS = {"ms": 3, "alpha": 0.65, "mew": 0.4}
 MAX_PANELS = 12
 MAX_SERIES = 16
+MAX_VECTOR_DOTS = 5_000
 TALLEST_INCHES = 8
 # The width that a panel wants, and the least that it may have to keep to a grid, by font size.
 PANEL_INCHES_A_POINT, NARROWEST_INCHES_A_POINT = 0.25, 0.17
@@ -176,10 +177,18 @@ class Canvas:
         lines = math.ceil(len(names) / across)
         self.figure.set_figheight(self.figure.get_figheight() + lines * self.style.font_size / 45)
 
+    def _rasterize_clouds(self) -> None:
+        """Thousands of dots as shapes are slow to write, and slow to scroll past in a PDF."""
+        dots = [line for axes in self.axes for line in axes.lines if line.get_linestyle() == "None"]
+        if sum(len(line.get_xdata()) for line in dots) > MAX_VECTOR_DOTS:
+            for line in dots:
+                line.set_rasterized(True)
+
     def plot(self, caption: str, name: str = "") -> Plot:
         """`name` is for its file, if the caption's first words would not do."""
         name = name or re.split(r"[,.;:](?: |$)", caption)[0]
         self._add_legend()
+        self._rasterize_clouds()
         ticks = (tick.get_text() for axes in self.axes[:1] for tick in axes.get_yticklabels())
         titles = (axes.get_title() for axes in self.axes)
         texts = (text.get_text() for axes in self.axes for text in axes.texts)

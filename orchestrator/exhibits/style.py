@@ -94,6 +94,7 @@ class Style:
             "lines.markersize": self.font_size / 2,
             "lines.linewidth": 1.1,
             "text.parse_math": False,  # A dataset may have $ in its name.
+            "savefig.dpi": 300,
             "pdf.fonttype": 42,
             "svg.hashsalt": "tabsweep",
         }
