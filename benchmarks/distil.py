@@ -13,17 +13,18 @@ PIVOT (
     FROM results WHERE status = 'done'
 ) ON context IN {contexts} USING avg(score) ORDER BY dataset"""
 SELECTING = "SELECT k, median(select_s) AS seconds FROM results WHERE method = 'distil' GROUP BY k"
-CLASS_TABLES = {
+Tables = dict[str, tuple[str, ...]]
+CLASS_TABLES: Tables = {
     "roc_auc": ("random 32", "herding 32", "distil 32", "random full"),
     "accuracy": ("random 32", "herding 32", "distil 32", "random full"),
 }
-NUMBER_TABLES = {
+NUMBER_TABLES: Tables = {
     "r2": ("random 64", "herding 64", "distil 64", "random 512", "random full"),
     "coverage": ("distil 64", "random 512"),
 }
 
 
-def show(without: str, tables: dict[str, tuple[str, ...]], data_dir: Path, database: Path) -> None:
+def show(without: str, tables: Tables, data_dir: Path, database: Path) -> None:
     found = tabsweep.run(
         EXAMPLE_JOBS / "small_contexts.yaml",
         database,

@@ -67,19 +67,25 @@ def dedicate(threads: int) -> None:
 
 
 @contextmanager
+def torch_threads(threads: int) -> Iterator[None]:
+    """It does not load torch for a model that has no use for it."""
+    if not (torch := sys.modules.get("torch")):
+        yield
+        return
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
 def borrowed(threads: int) -> Iterator[None]:
     """For tasks in a process that is not ours: it computes as an actor does, for a while."""
-    torch = sys.modules.get("torch")
-    before = torch and torch.get_num_threads()
-    with threadpool_limits(threads), warnings.catch_warnings():
+    with torch_threads(threads), threadpool_limits(threads), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        if torch:
-            torch.set_num_threads(threads)
-        try:
-            yield
-        finally:
-            if torch:
-                torch.set_num_threads(before)
+        yield
 
 
 def versions(libraries: list[str]) -> dict[str, str]:

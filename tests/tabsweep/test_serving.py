@@ -4,10 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from tabpfn import TabPFNClassifier, TabPFNRegressor
 
 from tabsweep import ContextClassifier, ContextRegressor
+from tabsweep.workers.models.tabpfn_held import HeldContext
 from tabsweep.workers.models.weights.tabpfn import MINI, MINI_REGRESSOR
+from tabsweep.workers.process import torch_threads
 from tests.support.checkpoints import VERSIONS, tabpfn_checkpoint
 
 EXACT = {"name": "mini", "precision": "float32"}
@@ -28,8 +31,6 @@ def odd_rows(X):
 
 
 def plain(kind, checkpoint, **others):
-    import torch
-
     return kind(model_path=checkpoint, random_state=0, inference_precision=torch.float32, **others)
 
 
@@ -76,3 +77,16 @@ def test_a_balanced_context_is_corrected_one_row_at_a_time():
     rare = y > np.quantile(y, 0.9)
     classifier = ContextClassifier("prior", "balanced", 20, "training-prior").fit(X, rare)
     np.testing.assert_allclose(classifier.predict_proba(X[:1]), [[0.9, 0.1]])
+
+
+def test_a_single_row_uses_one_thread_and_leaves_the_callers_setting(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    fitted = ContextClassifier(k=16).fit(X, X[:, 0] > 0)
+    seen, call = [], HeldContext.__call__
+    monkeypatch.setattr(
+        HeldContext, "__call__", lambda *given: seen.append(torch.get_num_threads()) or call(*given)
+    )
+    with torch_threads(2):
+        fitted.predict_proba(X[:1])
+        fitted.predict_proba(X)
+    assert seen == [1, 2]

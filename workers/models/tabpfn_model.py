@@ -27,6 +27,7 @@ from tabsweep.workers.models.tabpfn_gradient import ContextGradients
 from tabsweep.workers.models.tabpfn_held import HeldContext
 from tabsweep.workers.models.tabpfn_passes import CannotPause, Paused, run_together
 from tabsweep.workers.models.weights.tabpfn import load_network
+from tabsweep.workers.process import torch_threads
 
 MEMBERS_AT_ONCE = 8
 # More would save few calls, and would hold back results that are ready.
@@ -36,6 +37,9 @@ MIN_STACK = 4
 # On a CPU, members share a pass until its activations have this many numbers.
 NUMBERS_IN_PASS = 2**23
 LOGITS_IN_CELL = 256
+# Below this many rows × weights, threads gain nothing. On a busy machine they wait for each other
+# after every operator, which can make a prediction 50 times slower.
+MIN_WORK_FOR_THREADS = 5_000_000
 # By default the package would round the cache to eight bits, and so answer unlike a sweep.
 WITH_CACHE = {"fit_mode": "fit_with_cache", "kv_cache_precision": "auto"}
 HAS_ONEDNN = (
@@ -180,11 +184,17 @@ class ResidentTabPFN(Differentiable):
                 raise
             return afresh
         rows_in_pass = max(1, self.cells_in_pass() // (self._members * self._row_cells(request)))
+        n_weights = sum(weights.numel() for weights in network.parameters())
 
         def answer(queries: Floats) -> Answer:
             distinct, copies = _without_repeated_queries(replace(request, queries=queries))
             chunks = np.array_split(distinct.queries, -(-len(distinct.queries) // rows_in_pass))
-            with self._chores_skipped(network), self._faster_layers(network):
+            is_little = len(queries) * n_weights < MIN_WORK_FOR_THREADS
+            with (
+                self._chores_skipped(network),
+                self._faster_layers(network),
+                torch_threads(1) if is_little else nullcontext(),
+            ):
                 return as_answer(request, np.concatenate(list(map(held, chunks)))[copies])
 
         return answer
