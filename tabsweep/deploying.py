@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from tabsweep.estimators import ContextClassifier, ContextRegressor
 from tabsweep.orchestrator.commands.recommend.answer import Choice
 from tabsweep.orchestrator.commands.recommend.question import Design
+from tabsweep.orchestrator.datasets.coding import TableCoding
 from tabsweep.orchestrator.datasets.files import read_file
 from tabsweep.orchestrator.datasets.raw_table import RawTable
 from tabsweep.orchestrator.serving import Recipe, ServedContext
@@ -98,6 +99,7 @@ def predictions(estimator: Estimator, file: Path, options: dict[str, Any]) -> pa
                 f"{table.n_passed_over:,} empty rows or repeated headers get no prediction.",
                 stacklevel=2,
             )
+        _note_new_values(estimator.coding_, table)
         if isinstance(estimator, ContextClassifier):
             proba = estimator.predict_proba(table)
             columns = {"prediction": estimator.classes_[proba.argmax(axis=1)]}
@@ -117,6 +119,17 @@ def predictions(estimator: Estimator, file: Path, options: dict[str, Any]) -> pa
     carried = table.renamed_like([name for name in estimator.set_aside_ if name not in columns])
     is_named = not (table.by_position or estimator.coding_.by_position)
     return pa.table((carried.columns if is_named else {}) | columns)
+
+
+def _note_new_values(coding: TableCoding, table: RawTable) -> None:
+    """A misspelt value looks just like one that is new."""
+    for feature, codes in zip(coding.features, coding.code(table).T, strict=True):
+        if feature.levels and len(rows := np.flatnonzero(codes == len(feature.levels))):
+            warnings.warn(
+                f"column {feature.name!r} has a value that training never showed in {len(rows):,} "
+                f"of {len(table):,} rows, first in row {rows[0] + 1:,}.",
+                stacklevel=3,
+            )
 
 
 def _read(estimator: Estimator, file: Path, options: dict[str, Any]) -> RawTable:

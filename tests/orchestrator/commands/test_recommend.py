@@ -208,6 +208,14 @@ def test_predict_names_what_is_wrong():
         command("predict", "rows.json", "m.pkl")
 
 
+def test_predict_notes_a_nominal_value_that_training_never_showed():
+    rows = [{"size": size % 7, "region": ["North", "South"][size % 2]} for size in range(40)]
+    fitted = tabsweep.ContextClassifier("linear").fit(rows, [size % 3 for size in range(40)])
+    Path("m.pkl").write_bytes(pickle.dumps(fitted))
+    Path("rows.csv").write_text("size,region\n1,north\n2,South.\n3,\n")
+    assert "in 1 of 3 rows, first in row 2" in command("predict", "m.pkl", "rows.csv").stderr
+
+
 def test_the_jackknife_gives_the_textbook_error_of_an_accuracy():
     rng, errors = np.random.default_rng(0), []
     for _ in range(30):
