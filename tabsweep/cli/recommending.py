@@ -157,7 +157,7 @@ def predict(
     _check_outputs([out] if out else [], [estimator, rows])
     if out and out.suffix.lower() not in (".csv", ".json", ".jsonl", ".parquet", ""):
         raise InputError(f"--out {out} must end in .csv, .json, .jsonl or .parquet.")
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True, action="always") as caught:
         table = predictions(load_estimator(estimator), rows, dataset_options(settings or ()))
     for message in dict.fromkeys(str(one.message) for one in caught if one.category is UserWarning):
         say(f"note: {message}")
