@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from tabpfn.architectures.tabpfn_v3 import apply_rope
 from torch.nn import functional
 
-from tabsweep.workers.models.cpu import attention, compiling, elementwise, layers
+from tabsweep.workers.models.cpu import attention, compiling, elementwise, layers, narrow
 from tabsweep.workers.models.cpu.network import accelerated
 from tests.support.checkpoints import small_network
 
@@ -87,9 +87,33 @@ def test_elementwise_kernels_round_only_once(dtype, rows, heads):
     assert_rounds(elementwise.rms_norm(x.flatten(2), weight, 1e-3, dtype), exact)
     frequencies = draw(heads[1] // 2)
     exact = apply_rope(x.double().transpose(1, 2), frequencies.double()).transpose(1, 2)
-    assert_rounds(elementwise.rotate(x, frequencies), exact)
-    exact = x.double() * weight.double().view(heads) * (1 + x.flip(0).double())
+    assert_rounds(elementwise.rotate(x, elementwise.turns(frequencies, rows)), exact)
+    exact = x.double() * weight.double().view(heads) * (1 + x.flip(0).double().tanh())
     assert_rounds(elementwise.modulate(x, weight, x.flip(0)), exact)
+
+
+@pytest.mark.skipif(not narrow.suits(torch.empty(32, 32)), reason="no AVX-512")
+@pytest.mark.parametrize("dtype", DTYPES)
+@seeded
+@given(
+    rows=st.integers(8, 40),
+    depth=st.sampled_from([2, 6, 32, 96]),
+    width=st.sampled_from([1, 16, 31, 32, 96]),
+    scale=st.sampled_from([0.1, 1, 5]),
+    with_bias=st.booleans(),
+    with_gelu=st.booleans(),
+)
+def test_a_narrow_product_rounds_only_once(dtype, rows, depth, width, scale, with_bias, with_gelu):
+    x, weight = draw(rows, depth, dtype=dtype) * scale, draw(width, depth, dtype=dtype) / depth**0.5
+    bias = draw(width, dtype=dtype) if with_bias else None
+    exact = functional.linear(x.double(), weight.double(), bias.double() if with_bias else None)
+    ours = narrow.product(x, narrow.pack(weight, bias, dtype), with_gelu)
+    assert_rounds(ours, functional.gelu(exact) if with_gelu else exact)
+
+
+@pytest.mark.parametrize(("width", "depth"), [(32, 1), (32, 33), (48, 32), (512, 512)])
+def test_other_products_are_left_to_the_libraries(width, depth):
+    assert not narrow.suits(torch.empty(width, depth))
 
 
 def logits(network, dtype=torch.float32):

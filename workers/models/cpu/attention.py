@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from tabsweep.workers.models.cpu.compiling import cpu_features, helper, launch
+from tabsweep.workers.models.cpu.products import HAS_WIDE_REGISTERS, ROWS, multiply
 from tabsweep.workers.models.cpu.vectors import (
     LANES,
-    add_product,
     at_least,
     copy_word,
     exp2,
@@ -24,11 +24,7 @@ from tabsweep.workers.models.cpu.vectors import (
 )
 
 Array = np.ndarray
-# Rows of a product that are summed at once. A head's width must be a multiple of it.
-ROWS = 8
 KEYS_AT_ONCE = 128
-# AVX2 has a quarter of the room in its registers, so it sums two rows at once.
-HAS_WIDE_REGISTERS = "avx512f" in cpu_features()
 
 
 def suits(keys: int, key_heads: int, width: int) -> bool:
@@ -146,7 +142,7 @@ def _attend_tile(
     top, mass = repeat(-math.inf), repeat(0.0)
     for first in range(0, keys, KEYS_AT_ONCE):
         count = min(KEYS_AT_ONCE, keys - first)
-        _multiply(k[first * span :], span, 1, tile, scores, count, width, False)
+        multiply(k[first * span :], span, 1, tile, scores, count, width, False)
         if count % 2:
             store(scores, count * LANES, repeat(-math.inf))
         even, odd, before = top, top, top
@@ -164,55 +160,8 @@ def _attend_tile(
             odd = exp2((load(scores, (key + 1) * LANES) - top) * scale)
             store_two(weights, key * LANES, even, odd)
             mass = mass + (even + odd)
-        _multiply(v[first * span :], word, span, weights, outputs, width, count, first > 0)
+        multiply(v[first * span :], word, span, weights, outputs, width, count, first > 0)
     share = repeat(1.0) / mass
     for d in range(0, width, 2):
         even, odd = load(outputs, d * LANES), load(outputs, (d + 1) * LANES)
         store_two(tile, d * LANES, even * share, odd * share)
-
-
-@helper
-def _multiply_in_pairs(
-    a: Array, row_step: int, step: int, b: Array, out: Array, rows: int, depth: int, add: bool
-) -> None:
-    for row in range(0, rows, 2):
-        even = odd = repeat(0.0)
-        for i in range(0, depth, numbers_in_word(a)):
-            at = row * row_step + i * step
-            even = add_product(even, a, at, b, i * LANES)
-            odd = add_product(odd, a, at + row_step, b, i * LANES)
-        _put(out, row * LANES, even, odd, add)
-
-
-@helper
-def _multiply_in_eights(
-    a: Array, row_step: int, step: int, b: Array, out: Array, rows: int, depth: int, add: bool
-) -> None:
-    for row in range(0, rows, ROWS):
-        to = row * LANES
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = repeat(0.0)
-        for i in range(0, depth, numbers_in_word(a)):
-            at, lanes = row * row_step + i * step, i * LANES
-            s0 = add_product(s0, a, at, b, lanes)
-            s1 = add_product(s1, a, at + row_step, b, lanes)
-            s2 = add_product(s2, a, at + 2 * row_step, b, lanes)
-            s3 = add_product(s3, a, at + 3 * row_step, b, lanes)
-            s4 = add_product(s4, a, at + 4 * row_step, b, lanes)
-            s5 = add_product(s5, a, at + 5 * row_step, b, lanes)
-            s6 = add_product(s6, a, at + 6 * row_step, b, lanes)
-            s7 = add_product(s7, a, at + 7 * row_step, b, lanes)
-        _put(out, to, s0, s1, add)
-        _put(out, to + 2 * LANES, s2, s3, add)
-        _put(out, to + 4 * LANES, s4, s5, add)
-        _put(out, to + 6 * LANES, s6, s7, add)
-
-
-# out[row, lane] is, or grows by, the sum over i of a[row, i] * b[i, lane].
-_multiply = _multiply_in_eights if HAS_WIDE_REGISTERS else _multiply_in_pairs
-
-
-@helper
-def _put(out: Array, at: int, first: Array, second: Array, add: bool) -> None:
-    if add:
-        first, second = first + load(out, at), second + load(out, at + LANES)
-    store_two(out, at, first, second)

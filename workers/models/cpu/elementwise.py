@@ -1,6 +1,7 @@
 """Steps for which torch passes over a tensor several times, each in a single pass."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -8,6 +9,8 @@ import torch
 from tabsweep.workers.models.cpu.compiling import launch
 from tabsweep.workers.models.cpu.vectors import (
     LANES,
+    at_least,
+    exp2,
     load,
     multiply_add,
     repeat,
@@ -28,27 +31,38 @@ def rms_norm(x: torch.Tensor, weight: torch.Tensor, eps: float, dtype: torch.dty
 
 def _rms_norm(x: Array, weight: Array, out: Array, eps: float) -> None:
     width = len(weight)
+    share, floor = np.float32(1 / width), np.float32(eps)
     for start in range(0, len(x), width):
         squares = repeat(0.0)
         for d in range(0, width, LANES):
             part = load(x, start + d)
             squares = multiply_add(part, part, squares)
-        scale = repeat(np.float32(1) / math.sqrt(np.float32(total(squares) / width + eps)))
+        scale = repeat(np.float32(1) / math.sqrt(total(squares) * share + floor))
         for d in range(0, width, LANES):
             store(out, start + d, load(x, start + d) * scale * load(weight, d))
 
 
-def rotate(x: torch.Tensor, frequencies: torch.Tensor) -> torch.Tensor:
+class Turns(NamedTuple):
+    """A vector of each for every position."""
+
+    cosines: torch.Tensor
+    sines: torch.Tensor
+
+
+def turns(frequencies: torch.Tensor, positions: int) -> Turns:
+    angles = torch.outer(torch.arange(positions), frequencies.float())
+    heads, sines = LANES // (2 * len(frequencies)), angles.sin()
+    return Turns(angles.cos().repeat(1, 2 * heads), torch.cat([-sines, sines] * heads, dim=1))
+
+
+def rotate(x: torch.Tensor, by: Turns) -> torch.Tensor:
     """Rotary position embedding of (batch, positions, heads, width), by halves of a head.
 
     A vector must hold whole heads, and a position whole vectors.
     """
-    _, positions, heads, width = x.shape
-    angles = torch.outer(torch.arange(positions), frequencies.float())
-    cosines, sines = angles.cos().repeat(1, 2 * LANES // width), angles.sin()
-    sines = torch.cat([-sines, sines] * (LANES // width), dim=1)
+    heads, width = x.shape[2:]
     out = torch.empty(x.shape, dtype=x.dtype)
-    launch(_rotate, (x, cosines, sines, out), heads * width, width // 2)
+    launch(_rotate, (x, by.cosines, by.sines, out), heads * width, width // 2)
     return out
 
 
@@ -63,7 +77,7 @@ def _rotate(x: Array, cosines: Array, sines: Array, out: Array, step: int, half:
 
 
 def modulate(x: torch.Tensor, base: torch.Tensor, change: torch.Tensor) -> torch.Tensor:
-    """x * base * (1 + change), where `base` repeats and has a multiple of LANES numbers."""
+    """x * base * (1 + tanh(change)), where `base` repeats and has a multiple of LANES numbers."""
     out = torch.empty(x.shape, dtype=x.dtype)
     launch(_modulate, (x, base, change, out))
     return out
@@ -73,4 +87,6 @@ def _modulate(x: Array, base: Array, change: Array, out: Array) -> None:
     for start in range(0, len(x), len(base)):
         for d in range(0, len(base), LANES):
             scaled = load(x, start + d) * load(base, d)
-            store(out, start + d, multiply_add(scaled, load(change, start + d), scaled))
+            # 1 + tanh(c) is 2 / (1 + e^(-2c)). The floor keeps that power finite.
+            power = at_least(load(change, start + d), repeat(-40.0)) * repeat(-2 / math.log(2))
+            store(out, start + d, (scaled + scaled) / (repeat(1.0) + exp2(power)))

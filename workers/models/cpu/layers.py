@@ -1,13 +1,14 @@
 """Stand-ins for single layers of tabpfn's networks, with the same weights. For inference only."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, wraps
+from functools import cache, lru_cache, partial, wraps
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from tabsweep.workers.models.cpu import elementwise
+from tabsweep.workers.models.cpu import elementwise, narrow
+from tabsweep.workers.models.cpu.products import ROWS
 
 # A stage is fastest on about this many numbers at once: more leave the cache, and with fewer the
 # cost of each call begins to count.
@@ -17,11 +18,6 @@ WIDEST_FUSED = 128
 FEW_ROWS = 32
 # With so few multiplications, the quickest call is the one with the least set-up.
 TINY_PRODUCT = 2**18
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "none": lambda x: x,
-    "gelu": nn.functional.gelu,
-    "tanh": torch.tanh_,
-}
 
 
 def product_dtype(given: torch.dtype) -> torch.dtype:
@@ -32,11 +28,11 @@ def _once_if_repeated(method: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """The inducing points come as one matrix, broadcast to every column."""
 
     @wraps(method)
-    def call(self: Any, x: Tensor, *rest: Any) -> Tensor:
+    def call(self: Any, x: Tensor, *rest: Any, **options: Any) -> Tensor:
         if x.stride(0) == 0 and x.dim() > 2:
-            one = method(self, x[:1], *rest)
+            one = method(self, x[:1], *rest, **options)
             return one.expand(len(x), *one.shape[1:])
-        return method(self, x, *rest)
+        return method(self, x, *rest, **options)
 
     return call
 
@@ -44,31 +40,40 @@ def _once_if_repeated(method: Callable[..., Tensor]) -> Callable[..., Tensor]:
 class Linear:
     """A product, on weights that are cast and laid out once instead of at every call."""
 
-    def __init__(self, layer: nn.Linear) -> None:
+    def __init__(self, layer: nn.Linear, with_kernels: bool) -> None:
         self.weight, self.bias = layer.weight, layer.bias
+        self.is_narrow = with_kernels and narrow.suits(self.weight)
+        self.packed_narrow = cache(partial(narrow.pack, self.weight, self.bias))
         self.packed: dict[torch.dtype, tuple[Tensor, Tensor | None]] = {}
         self.transposed: Tensor | None = None
 
     @_once_if_repeated
-    def __call__(self, x: Tensor, activation: str = "none") -> Tensor:
+    def __call__(self, x: Tensor, with_gelu: bool = False) -> Tensor:
         dtype = product_dtype(x.dtype)
+        if self.is_narrow and x.numel() >= ROWS * x.shape[-1]:
+            return narrow.product(x.to(dtype), self.packed_narrow(dtype), with_gelu)
         if x.numel() * len(self.weight) <= TINY_PRODUCT:
-            return ACTIVATIONS[activation](nn.functional.linear(x, self.weight, self.bias))
-        if dtype == torch.float32 and self._suits_mkl(x, activation):
-            return ACTIVATIONS[activation](self._by_mkl(x))
-        if dtype not in self.packed:
-            weight = torch.ops.mkldnn._reorder_linear_weight(self.weight.to(dtype), 1024)
-            self.packed[dtype] = weight, None if self.bias is None else self.bias.to(dtype)
+            product = nn.functional.linear(x, self.weight, self.bias)
+        elif dtype == torch.float32 and self._suits_mkl(x, with_gelu):
+            product = self._by_mkl(x)
+        else:
+            return self._by_onednn(x.to(dtype), with_gelu)
+        return nn.functional.gelu(product) if with_gelu else product
+
+    def _by_onednn(self, x: Tensor, with_gelu: bool) -> Tensor:
+        if x.dtype not in self.packed:
+            weight = torch.ops.mkldnn._reorder_linear_weight(self.weight.to(x.dtype), 1024)
+            self.packed[x.dtype] = weight, None if self.bias is None else self.bias.to(x.dtype)
         # The last argument says how a GELU is approximated.
         return torch.ops.mkldnn._linear_pointwise.default(
-            x.to(dtype), *self.packed[dtype], activation, [], "none"
+            x, *self.packed[x.dtype], "gelu" if with_gelu else "none", [], "none"
         )
 
-    def _suits_mkl(self, x: Tensor, activation: str) -> bool:
+    def _suits_mkl(self, x: Tensor, with_gelu: bool) -> bool:
         """Without AVX-512 it is quicker than oneDNN, unless that fuses a narrow product."""
         if x.numel() <= FEW_ROWS * x.shape[-1] and self.weight.shape[1] > WIDEST_FUSED:
             return False  # It would spend longer on laying out the weights than on the product.
-        return not HAS_AVX512 and (activation == "none" or self.weight.shape[1] > WIDEST_FUSED)
+        return not HAS_AVX512 and (not with_gelu or self.weight.shape[1] > WIDEST_FUSED)
 
     def _by_mkl(self, x: Tensor) -> Tensor:
         if self.transposed is None:
@@ -78,13 +83,13 @@ class Linear:
 
 
 class Perceptron:
-    """Linear, GELU, linear. Each activation is applied as its product is written."""
+    """Linear, GELU, linear. The GELU is applied as the first product is written."""
 
-    def __init__(self, layers: nn.Sequential) -> None:
-        self.first, self.second = Linear(layers[0]), Linear(layers[2])
+    def __init__(self, layers: nn.Sequential, with_kernels: bool) -> None:
+        self.first, self.second = Linear(layers[0], with_kernels), Linear(layers[2], with_kernels)
 
-    def __call__(self, x: Tensor, activation: str = "none") -> Tensor:
-        return self.second(self.first(x, "gelu"), activation)
+    def __call__(self, x: Tensor) -> Tensor:
+        return self.second(self.first(x, with_gelu=True))
 
 
 class Norm:
@@ -104,7 +109,8 @@ class QueryScaling:
     """Scales queries by their own values and by the number of keys."""
 
     def __init__(self, layer: nn.Module) -> None:
-        of_keys, self.of_queries = Perceptron(layer.base_mlp), Perceptron(layer.query_mlp)
+        of_keys = Perceptron(layer.base_mlp, with_kernels=True)
+        self.of_queries = Perceptron(layer.query_mlp, with_kernels=True)
         self.base = lru_cache(1)(
             lambda keys, dtype: of_keys(torch.tensor([[float(keys)]]).log().to(dtype))
         )
@@ -112,11 +118,12 @@ class QueryScaling:
     @_once_if_repeated
     def __call__(self, q: Tensor, keys: int) -> Tensor:
         q = q.contiguous()
-        return elementwise.modulate(q, self.base(keys, q.dtype), self.of_queries(q, "tanh"))
+        return elementwise.modulate(q, self.base(keys, q.dtype), self.of_queries(q))
 
 
 def rotation(layer: nn.Module) -> Callable[[Tensor], Tensor]:
-    return lambda x: elementwise.rotate(x.transpose(1, 2), layer.freqs).transpose(1, 2)
+    turns = lru_cache(1)(partial(elementwise.turns, layer.freqs))
+    return lambda x: elementwise.rotate(x.transpose(1, 2), turns(x.shape[2])).transpose(1, 2)
 
 
 def _slices(parts: Sequence[Tensor], dim: int) -> Iterator[tuple[Tensor, ...]]:

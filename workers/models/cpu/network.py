@@ -44,12 +44,12 @@ _backend = _AttentionBackend()
 register_attention_backend(_backend)
 
 
-def _from_onednn(layer: nn.Module) -> Callable[..., Any] | None:
+def _products(layer: nn.Module, with_kernels: bool) -> Callable[..., Any] | None:
     match list(layer) if isinstance(layer, nn.Sequential) else layer:
         case nn.Linear() if type(layer) is nn.Linear:
-            return layers.Linear(layer)
+            return layers.Linear(layer, with_kernels)
         case [nn.Linear(), nn.GELU(approximate="none"), nn.Linear()]:
-            return layers.Perceptron(layer)
+            return layers.Perceptron(layer, with_kernels)
     return None
 
 
@@ -71,7 +71,7 @@ def _from_our_kernels(name: str, layer: nn.Module) -> Iterator[StandIn]:
 
 def _stand_ins(network: nn.Module, with_kernels: bool) -> Iterator[StandIn]:
     for name, layer in network.named_modules():
-        if faster := _from_onednn(layer):
+        if faster := _products(layer, with_kernels):
             yield layer, "forward", faster
         elif with_kernels:
             yield from _from_our_kernels(name, layer)
