@@ -52,16 +52,18 @@ def copy_results(theirs: Connection, store: Store) -> None:
 
 def _copy_outputs(theirs: Connection, store: Store) -> None:
     held: list[pa.Table] = []
+    held_bytes = 0
     # Held-out predictions go with their own task's output, so not with one that differs from it.
     query = """FROM task_outputs ANTI JOIN our_outputs USING (task_id) ANTI JOIN (
                    SELECT held_out_id AS task_id FROM plan_tasks SEMI JOIN differing USING (task_id)
                ) USING (task_id)"""
     for blocks in whole_tasks(theirs, query):
         held.append(blocks)
-        if sum(table.nbytes for table in held) > PART_BYTES:
+        held_bytes += blocks.nbytes
+        if held_bytes > PART_BYTES:
             store.append_table("task_outputs", pa.concat_tables(held))
             store.fold_if_due()
-            held = []
+            held, held_bytes = [], 0
     if held:
         store.append_table("task_outputs", pa.concat_tables(held))
     theirs.execute("RESET disabled_optimizers")

@@ -111,7 +111,9 @@ class Store:
         given = {name: pa.repeat(value, len(rows)) for name, value in fixed.items()}
         columns = [given[name] if name in given else rows[name] for name in schema.names]
         content = pa.BufferOutputStream()
-        pq.write_table(pa.table(columns, names=schema.names).cast(schema), content)
+        whole = pa.table(columns, names=schema.names).cast(schema)
+        # A part lasts for seconds, so it need not be small.
+        pq.write_table(whole, content, use_dictionary=False, compression="lz4")
         with writing(self.path):
             journal.write_part(self.path, self.new_id(), table, memoryview(content.getvalue()))
 
