@@ -111,7 +111,7 @@ def test_a_narrow_product_rounds_only_once(dtype, rows, depth, width, scale, wit
     assert_rounds(ours, functional.gelu(exact) if with_gelu else exact)
 
 
-@pytest.mark.parametrize(("width", "depth"), [(32, 1), (32, 33), (48, 32), (512, 512)])
+@pytest.mark.parametrize(("width", "depth"), [(32, 1), (32, 33), (48, 32), (128, 128), (1024, 96)])
 def test_other_products_are_left_to_the_libraries(width, depth):
     assert not narrow.suits(torch.empty(width, depth))
 

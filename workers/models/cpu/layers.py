@@ -122,7 +122,7 @@ class QueryScaling:
 
 
 def rotation(layer: nn.Module) -> Callable[[Tensor], Tensor]:
-    turns = lru_cache(1)(partial(elementwise.turns, layer.freqs))
+    turns = lru_cache(8)(partial(elementwise.turns, layer.freqs))
     return lambda x: elementwise.rotate(x.transpose(1, 2), turns(x.shape[2])).transpose(1, 2)
 
 

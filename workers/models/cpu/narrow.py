@@ -21,7 +21,8 @@ from tabsweep.workers.models.cpu.vectors import (
 )
 
 Array = np.ndarray
-MOST_WEIGHTS = 2**15
+# oneDNN is as quick on a layer with more weights, or this wide on both sides, and can use threads.
+MOST_WEIGHTS, WIDE = 2**15, 128
 # log2 of the normal distribution function on [-6, 0], highest power first. GELU is within 1e-7.
 _LOG_NORMAL = (
     2.9041147e-05,
@@ -37,7 +38,8 @@ _LOG_NORMAL = (
 def suits(weight: Tensor) -> bool:
     width, depth = weight.shape
     in_vectors = depth % 2 == 0 and (width < LANES or width % LANES == 0)
-    return HAS_WIDE_REGISTERS and in_vectors and weight.numel() <= MOST_WEIGHTS
+    is_narrow = min(width, depth) < WIDE and weight.numel() <= MOST_WEIGHTS
+    return HAS_WIDE_REGISTERS and in_vectors and is_narrow
 
 
 class Packed(NamedTuple):
