@@ -67,7 +67,7 @@ def workloads(checkpoint: Path, regressor: Path) -> dict[str, Workload]:
         "paper1-float32": Workload(sample, model(checkpoint, "float32")),
         "untuned": Workload(grid(UNTUNED, [48, 200], [None], [7, 8, 9]), model(checkpoint)),
         "twenty-features": Workload(grid((1467,), [48], [None], range(200)), model(checkpoint)),
-        "regression": Workload(grid(REGRESSION, SIZES, [None], [0]), model(regressor)),
+        "regression": Workload(grid(REGRESSION, SIZES, [None], [0, 1]), model(regressor)),
         "paper2": Workload(shifted, model(checkpoint), 0.5, None, 4000, corrections),
         "mini": Workload(whole, model(MINI)),
         "mini-float32": Workload(whole, model(MINI, "float32")),
