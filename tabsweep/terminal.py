@@ -91,7 +91,7 @@ class _ProgressLog:
     def __init__(self, tasks: int) -> None:
         self.tasks, self.ended = tasks, 0
         self.started = self.last_line = time.monotonic()
-        say(f"Running {tasks:,} tasks.")
+        say(f"Running {tasks:,} {'task' if tasks == 1 else 'tasks'}.")
 
     def advance(self, ended: int) -> None:
         self.ended += ended
