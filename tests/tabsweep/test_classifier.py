@@ -52,14 +52,14 @@ def test_scikit_learns_estimator_checks(classifier, exceptions):
 
 
 @pytest.mark.parametrize("method", ["fps", "knn", "margin"])
-def test_it_predicts_exactly_as_a_sweeps_task_does(method):
-    data = blobs()
-    task, _ = predict(data, (4, 4, 4), model="mini", method=method, k=24)
+def test_it_predicts_as_a_sweeps_task_does(method):
+    data, model = blobs(), {"name": "mini", "precision": "float32"}
+    task, _ = predict(data, (4, 4, 4), model=model, method=method, k=24)
     train, test = split_rows(data, 0.2, 4)
-    fitted = ContextClassifier("mini", method, 24, random_state=4).fit(data.X[train], data.y[train])
+    fitted = ContextClassifier(model, method, 24, random_state=4).fit(data.X[train], data.y[train])
     proba = pickle.loads(pickle.dumps(fitted)).predict_proba(data.X[test])
     np.testing.assert_allclose(
-        proba[np.argsort(test)], task.proba[np.argsort(task.query_rows)], atol=1e-12
+        proba[np.argsort(test)], task.proba[np.argsort(task.query_rows)], atol=2e-6
     )
 
 

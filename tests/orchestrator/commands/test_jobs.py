@@ -162,6 +162,7 @@ def metric(y, proba):
 """
 
 
+@pytest.mark.slow
 def test_recompute_reaches_the_jobs_other_revisions_and_other_jobs_scores():
     write("p.py", READS_A_FILE)
     write("n.txt", "5")

@@ -36,6 +36,7 @@ def test_merging_is_a_union_that_equals_one_run_and_can_be_repeated():
     assert found.sql("FROM revisions ORDER BY revision").is_shown.tolist() == [False, False, True]
 
 
+@pytest.mark.slow
 def test_an_older_file_or_other_sweeps_take_no_analysis_or_claim_away():
     run("m.duckdb", k=[20, 40], claims=[claim("old")])
     shutil.copy("m.duckdb", "older.duckdb")

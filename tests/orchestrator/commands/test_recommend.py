@@ -75,6 +75,7 @@ def test_a_distilled_context_is_saved_and_whole_classes_stay_numbers():
     assert auc == pytest.approx(answer["score"], abs=0.003)
 
 
+@pytest.mark.slow
 def test_an_easy_table_needs_few_rows_and_a_narrow_tolerance_the_large_context():
     frame, signal = table(600)
     assert recommended(frame.assign(a=frame.a + 5 * (frame.y == "yes")))["k"] == 16
@@ -85,6 +86,7 @@ def test_an_easy_table_needs_few_rows_and_a_narrow_tolerance_the_large_context()
     assert (answer["k"], answer["verdict"], answer["reference_k"]) == (None, "use large", 480)
 
 
+@pytest.mark.slow
 def test_a_number_is_judged_by_a_share_of_its_rmse():
     frame, signal = table()
     answer = recommended(frame.assign(y=1000 * signal), "--tolerance", "0.05", "--save", "m.pkl")
@@ -94,6 +96,7 @@ def test_a_number_is_judged_by_a_share_of_its_rmse():
     assert command("predict", "m.pkl", "t.csv").stdout.startswith("prediction\n")
 
 
+@pytest.mark.slow
 def test_noise_is_at_chance_even_if_its_rows_repeat():
     noise = table(300)[0].assign(y=np.random.default_rng(5).integers(2, size=300))
     answer = recommended(pd.concat([noise] * 4), "--model", "knn")
@@ -110,6 +113,7 @@ def test_rows_that_repeat_only_because_columns_have_few_values_are_not_copies():
     assert "kept on one side" not in " ".join(answer["advice"])
 
 
+@pytest.mark.slow
 def test_drift_is_reported_and_time_judges_by_the_latest_rows():
     frame, signal = table()
     frame["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(frame.index, "D")
@@ -123,6 +127,7 @@ def test_drift_is_reported_and_time_judges_by_the_latest_rows():
     assert timed["reference_score"] < 0.1
 
 
+@pytest.mark.slow
 def test_groups_a_test_file_and_a_table_larger_than_the_model_takes():
     frame, _ = table()
     grouped = recommended(frame.assign(g=frame.index // 15), "--set", "group=g", "--max-k", "500")

@@ -40,6 +40,7 @@ def test_actors_load_a_resident_plugin_once_and_give_the_answers_of_this_process
     pd.testing.assert_frame_equal(found.sql(STEADY), here.sql(STEADY))
 
 
+@pytest.mark.slow
 def test_a_function_and_an_estimator_from_memory_reach_the_actors():
     from sklearn.linear_model import Ridge
 

@@ -54,6 +54,7 @@ def test_an_output_of_any_size_comes_back_whole_and_row_by_row(k, queries, class
         assert context.features.isna().all()
 
 
+@pytest.mark.slow
 def test_blocks_change_nothing_through_a_run_a_new_adjustment_and_a_merge(monkeypatch):
     job = {
         "methods": ["random", "knn"],
