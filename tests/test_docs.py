@@ -22,7 +22,8 @@ def blocks(page, language):
 
 
 def run_job_of(page):
-    Path("job.yaml").write_text(blocks(page, "yaml")[0])
+    whole_jobs = (block for block in blocks(page, "yaml") if re.search("^name:", block, re.M))
+    Path("job.yaml").write_text(next(whole_jobs))
     found = tabsweep.run("job.yaml", quiet=True, in_process=True)
     assert set(found.results.status) == {"done"}
     return found
