@@ -1,6 +1,7 @@
 """Calls functions in a process of their own, where users' code can neither hang nor end ours."""
 
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from typing import Any, Self, TypeVar
@@ -10,6 +11,15 @@ Answer = TypeVar("Answer")
 
 class NoAnswer(Exception):
     """The process ended, or was ended for taking too long."""
+
+
+def _set_up() -> None:
+    from tqdm import tqdm
+
+    # What it prints goes to stderr, since our stdout may be JSON.
+    os.dup2(2, 1)
+    # The usual lock of tabpfn's progress bar is a semaphore, which a killed process would leak.
+    tqdm.set_lock(threading.RLock())
 
 
 class Aside:
@@ -33,10 +43,7 @@ class Aside:
         # Unlike multiprocessing's, loky's processes do not run the user's script again.
         from joblib.externals.loky import ProcessPoolExecutor
 
-        # What it prints goes to stderr, since our stdout may be JSON.
-        self._executor = self._executor or ProcessPoolExecutor(
-            1, initializer=os.dup2, initargs=(2, 1)
-        )
+        self._executor = self._executor or ProcessPoolExecutor(1, initializer=_set_up)
         try:
             return self._executor.submit(function, *arguments).result(limit_s)
         except TimeoutError:

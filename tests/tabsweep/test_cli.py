@@ -180,3 +180,10 @@ def test_init_never_overwrites_and_list_shows_parameters():
     assert '"path": "my: table.csv"' in Path("job.yaml").read_text()
     assert cli("init").returncode == 2
     assert "group_size=16" in command("list").stdout
+
+
+@pytest.mark.slow
+def test_a_forecast_with_a_neural_model_warns_of_nothing():
+    planned = cli("plan", write_job(models=["mini"]), "--json")
+    assert json.loads(planned.stdout)["forecast"]["seconds"] > 0
+    assert "Warning" not in planned.stderr
