@@ -89,16 +89,22 @@ class Terminal:
 
 class _ProgressLog:
     def __init__(self, tasks: int) -> None:
-        self.tasks, self.ended = tasks, 0
-        self.started = self.last_line = time.monotonic()
+        self.tasks, self.ended, self.ended_at_first = tasks, 0, 0
+        self.started = self.first = self.last_line = time.monotonic()
         say(f"Running {tasks:,} {'task' if tasks == 1 else 'tasks'}.")
 
     def advance(self, ended: int) -> None:
         self.ended += ended
         now = time.monotonic()
-        if self.ended and (now - self.last_line > LOG_EVERY_S or self.ended == self.tasks):
-            self.last_line, gone = now, now - self.started
-            left = gone * (self.tasks - self.ended) / self.ended
-            say(
-                f"{self.ended:,}/{self.tasks:,} tasks, {duration(gone)} gone, {duration(left)} left"
-            )
+        if not self.ended:
+            return
+        if not self.ended_at_first:
+            # The pace counts from here, since the time so far went into loading the model.
+            self.first, self.ended_at_first = now, self.ended
+        if now - self.last_line > LOG_EVERY_S or self.ended == self.tasks:
+            self.last_line = now
+            line = f"{self.ended:,}/{self.tasks:,} tasks, {duration(now - self.started)} gone"
+            if self.ended_at_first < self.ended < self.tasks:
+                pace = (now - self.first) / (self.ended - self.ended_at_first)
+                line += f", {duration(pace * (self.tasks - self.ended))} left"
+            say(line)

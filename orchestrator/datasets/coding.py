@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from tabsweep.orchestrator.datasets.column_coding import ColumnCoding, too_large
 from tabsweep.orchestrator.datasets.column_kinds import CodingOptions, ColumnReader, Fitted
-from tabsweep.orchestrator.datasets.raw_table import RawTable, in_column
+from tabsweep.orchestrator.datasets.raw_table import Column, RawTable, in_column, plain
 from tabsweep.schemas.errors import InputError
 from tabsweep.schemas.result import Floats
 from tabsweep.workers.encoding import encoded_width
@@ -28,6 +29,8 @@ class TableCoding:
     """The columns that were a frame's index, which an array of that frame lacks."""
     repeated: frozenset[str] = frozenset()
     """Names of more than one column, which are told apart by position."""
+    optional: frozenset[str] = frozenset()
+    """The `plain` names of columns that some training records left out, as later ones then may."""
 
     @property
     def features(self) -> list[ColumnCoding]:
@@ -58,16 +61,27 @@ class TableCoding:
         given = table.renamed_like([column.name for column in self.columns]).columns
         coded = np.empty((len(table), len(features)))
         for position, feature in enumerate(features):
-            if feature.name not in given:
-                raise InputError(
-                    f"the training rows had a column {feature.name!r}, and these rows do not. "
-                    "Add it."
-                )
+            column = self._column(feature.name, given, table)
             with in_column(feature.name):
-                coded[:, position] = feature.code(given[feature.name])
+                coded[:, position] = feature.code(column)
                 if huge := too_large(coded[:, position]):
                     raise InputError(f"it holds {huge[0]}, which no model can take. Correct it.")
         return coded
+
+    def _column(self, name: str, given: dict[str, Column], table: RawTable) -> Column:
+        """A row is taken or refused alike, whether it comes alone or among others."""
+        if self.optional and plain(name) in self.optional:
+            return given.get(name, pa.chunked_array([pa.nulls(len(table), pa.string())]))
+        if name not in given:
+            raise InputError(
+                f"the training rows had a column {name!r}, and these rows do not. Add it."
+            )
+        if table.omitted and plain(name) in table.omitted:
+            raise InputError(
+                f"every training row had {name!r}, and some of these rows do not. Check its "
+                "spelling, or give it as null where it is unknown."
+            )
+        return given[name]
 
     def _named_by_position(self, table: RawTable) -> RawTable:
         names = [column.name for column in self.columns if column.name not in self.saved_index]
@@ -97,7 +111,11 @@ def fit_coding(table: RawTable, options: CodingOptions | None = None) -> CodedTa
 def assembled(table: RawTable, fitted: list[Fitted]) -> CodedTable:
     """The coding of a table whose columns have been fitted, and its features."""
     coding = TableCoding(
-        tuple(one.coding for one in fitted), table.by_position, table.saved_index, table.repeated
+        tuple(one.coding for one in fitted),
+        table.by_position,
+        table.saved_index,
+        table.repeated,
+        table.omitted,
     )
     _check_features(coding, len(table))
     values = [one.values for one in fitted if not one.coding.set_aside]

@@ -129,7 +129,8 @@ def _from_records(rows: list[dict[Any, Any]]) -> RawTable:
             columns.append(
                 _in_arrow(values) if is_plain else _from_objects(pd.Series(values, dtype=object))
             )
-    return RawTable.of(list(map(str, keys)), columns)
+    omitted = frozenset(plain(str(key)) for key in keys if any(key not in row for row in rows))
+    return replace(RawTable.of(list(map(str, keys)), columns), omitted=omitted)
 
 
 def _from_pandas(frame: pd.DataFrame) -> RawTable:

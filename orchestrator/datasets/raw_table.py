@@ -34,6 +34,8 @@ class RawTable:
     """It came from an array, so its columns have places but no names of their own."""
     n_passed_over: int = 0
     """Rows of empty cells, and repeats of the header."""
+    omitted: frozenset[str] = frozenset()
+    """The `plain` names of columns that only some of its records have a key for."""
 
     @classmethod
     def of(cls, names: Sequence[str], columns: Sequence[Column]) -> "RawTable":

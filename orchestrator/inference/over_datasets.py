@@ -28,7 +28,7 @@ def over_datasets(values: Floats, statistic: Callable[[Floats], Any] | None = No
     The percentiles are widened as for a t interval (Hesterberg 2015); plain ones cover too
     seldom with the 5 to 30 datasets of a usual study.
     """
-    n, statistic = len(values), statistic or (lambda means: means)
+    n, is_mean, statistic = len(values), statistic is None, statistic or (lambda means: means)
     if n == 0:
         return Finding(note=NO_DATASET)
     estimate = float(statistic(values.mean(axis=0)))
@@ -38,7 +38,7 @@ def over_datasets(values: Floats, statistic: Callable[[Floats], Any] | None = No
     draws = draws[np.isfinite(draws)]
     if len(draws) == 0:
         return Finding(n=n, note="it is undefined on these datasets")
-    se = draws.std() * np.sqrt(n / (n - 1))
+    se = values.std(ddof=1) / np.sqrt(n) if is_mean else draws.std() * np.sqrt(n / (n - 1))
     if n < MIN_DATASETS_FOR_WILCOXON:
         # So few rows bound their own resamples, whatever the percentile.
         half = t_quantile(n - 1) * se

@@ -9,6 +9,7 @@ import numpy as np
 from tabsweep.orchestrator.datasets.column_coding import Kind
 from tabsweep.orchestrator.datasets.column_kinds import CodingOptions, ColumnReader
 from tabsweep.orchestrator.datasets.files import read_file
+from tabsweep.orchestrator.datasets.levels import as_it_looks
 from tabsweep.orchestrator.datasets.missing import trimmed
 from tabsweep.orchestrator.datasets.raw_table import as_text, plain
 from tabsweep.schemas.dataset import DatasetSpec
@@ -55,6 +56,7 @@ def read_others(path: Path, metric: str, must_be_ours: bool) -> dict[str, list[R
             raise InputError("some rows lack a dataset or a method. Fill or remove them.")
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
+    methods = list(map(as_it_looks, methods))
     folds, values, *repeats = (read[name].values for name in numbers)
     found, seen = defaultdict(list), set()
     for row in np.flatnonzero(~np.isnan(values)):

@@ -7,7 +7,7 @@ import pytest
 import torch
 from tabpfn import TabPFNClassifier, TabPFNRegressor
 
-from tabsweep import ContextClassifier, ContextRegressor
+from tabsweep import ContextClassifier, ContextRegressor, InputError
 from tabsweep.workers.models.tabpfn_held import HeldContext
 from tabsweep.workers.models.weights.tabpfn import MINI, MINI_REGRESSOR
 from tabsweep.workers.process import torch_threads
@@ -90,3 +90,17 @@ def test_a_single_row_uses_one_thread_and_leaves_the_callers_setting(monkeypatch
         fitted.predict_proba(X[:1])
         fitted.predict_proba(X)
     assert seen == [1, 2]
+
+
+@pytest.mark.parametrize("key", ["amount", "city"])
+def test_a_row_may_leave_out_a_key_only_if_training_rows_did(key):
+    rows = [{"amount": n / 3, "city": ["Oslo", "Rome"][n % 2], "age": n % 7} for n in range(40)]
+    y, short = [n > 20 for n in range(40)], {k: v for k, v in rows[1].items() if k != key}
+    strict = ContextClassifier("logreg", k=None).fit(rows, y)
+    for asked in ([short], [rows[0], short | {f"{key}x": rows[1][key]}]):
+        with pytest.raises(InputError, match=f"had (a column )?'{key}'"):
+            strict.predict_proba(asked)
+    sparse = ContextClassifier("logreg", k=None).fit([rows[0], short, *rows[2:]], y)
+    expected = sparse.predict_proba([short | {key: None}])
+    np.testing.assert_allclose(sparse.predict_proba([short]), expected)
+    np.testing.assert_allclose(sparse.predict_proba([rows[0], short])[1:], expected)
