@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabsweep.orchestrator.datasets.coding import TableCoding, assembled, check_size
+from tabsweep.orchestrator.datasets.coding import TableCoding, assembled, check_size, key_is_lacking
 from tabsweep.orchestrator.datasets.column_kinds import (
     CodingOptions,
     ColumnReader,
@@ -13,7 +13,7 @@ from tabsweep.orchestrator.datasets.column_kinds import (
     set_aside,
 )
 from tabsweep.orchestrator.datasets.number_target import is_a_number, read_numbers
-from tabsweep.orchestrator.datasets.raw_table import RawTable, in_column
+from tabsweep.orchestrator.datasets.raw_table import RawTable, in_column, plain
 from tabsweep.orchestrator.datasets.stacking import stacked
 from tabsweep.orchestrator.datasets.target import Labels, read_labels
 from tabsweep.schemas.dataset import DatasetSpec
@@ -145,3 +145,5 @@ def _check_test_columns(train: RawTable, test: RawTable, needed: list[str]) -> N
             raise InputError(
                 f"its test file has no column {name!r}.{hint} Add it, or list it under `drop`."
             )
+        if plain(name) in test.omitted and plain(name) not in train.omitted:
+            raise InputError(f"in its test file: {key_is_lacking(name)}")

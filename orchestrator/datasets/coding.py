@@ -77,10 +77,7 @@ class TableCoding:
                 f"the training rows had a column {name!r}, and these rows do not. Add it."
             )
         if table.omitted and plain(name) in table.omitted:
-            raise InputError(
-                f"every training row had {name!r}, and some of these rows do not. Check its "
-                "spelling, or give it as null where it is unknown."
-            )
+            raise InputError(key_is_lacking(name))
         return given[name]
 
     def _named_by_position(self, table: RawTable) -> RawTable:
@@ -92,6 +89,13 @@ class TableCoding:
                 "Columns without names are matched by position, so give all of them."
             )
         return RawTable(dict(zip(names, given, strict=True)))
+
+
+def key_is_lacking(name: str) -> str:
+    return (
+        f"every training row had {name!r}, and some of these rows do not. Check its spelling, or "
+        "give it as null where it is unknown."
+    )
 
 
 class CodedTable(NamedTuple):

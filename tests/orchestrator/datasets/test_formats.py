@@ -1,3 +1,4 @@
+import json
 import zipfile
 from pathlib import Path
 
@@ -122,3 +123,14 @@ def test_declared_numeric_labels_are_classes(count, saved):
     assert saved(table, notes=notes).is_regression
     assert "set task: classification" in notes[0]
     assert len(saved(table, categorical=["label"]).classes) == count
+
+
+def test_a_json_test_row_needs_the_keys_that_every_training_row_has(noise, saved):
+    train, rows = noise().to_json(orient="records"), noise(seed=1).to_dict("records")
+    rows[3]["w"] = rows[3].pop("v")
+    Path("test.json").write_text(json.dumps(rows))
+    with pytest.raises(InputError, match="test file: every training row had 'v'"):
+        saved(train, "t.json", test="test.json")
+    rows[3]["v"] = None
+    Path("test.json").write_text(json.dumps(rows))
+    assert np.isnan(saved(train, "t.json", test="test.json").X).sum() == 1
