@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from tabsweep.orchestrator.inference.standings import standings
+from tabsweep.orchestrator.reducer.others import check_one_spelling
 from tabsweep.schemas.errors import InputError, unknown
 
 ERROR = "metric_error"
@@ -56,6 +57,8 @@ def _by_split(frame: pd.DataFrame) -> pd.DataFrame:
             raise InputError(
                 f"some rows have no {name}. Without folds, use `split_seed` as the fold."
             )
+    for name in ("dataset", "method"):
+        check_one_spelling(name, map(str, frame[name].unique()))
     if "seed" not in frame and frame.duplicated(keys).any():
         raise InputError(
             f"some rows share their {', '.join(keys)}. Keep one, or add a column `seed`."

@@ -1,6 +1,7 @@
 """Reads others' results for each split, which a leaderboard sets beside a sweep's own."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,17 @@ class Result(NamedTuple):
     """None if `fold` counts on through the repeats, as TabArena's does."""
     fold: int
     value: float
+
+
+def check_one_spelling(kind: str, names: Iterable[str]) -> None:
+    """A second spelling would be ranked as a rival that has few results."""
+    first_spellings: dict[str, str] = {}
+    for name in dict.fromkeys(names):
+        if (first := first_spellings.setdefault(plain(as_it_looks(name)), name)) != name:
+            raise InputError(
+                f"some rows have the {kind} {first!r}, and others {name!r}. Spell it one way, or "
+                "rename one if they differ."
+            )
 
 
 def read_others(path: Path, metric: str, must_be_ours: bool) -> dict[str, list[Result]]:
@@ -54,9 +66,10 @@ def read_others(path: Path, metric: str, must_be_ours: bool) -> dict[str, list[R
                 raise InputError(f"its column {name!r} must hold numbers{which}.")
         if not (all(datasets) and all(methods)):
             raise InputError("some rows lack a dataset or a method. Fill or remove them.")
+        methods = list(map(as_it_looks, methods))
+        check_one_spelling("method", methods)
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
-    methods = list(map(as_it_looks, methods))
     folds, values, *repeats = (read[name].values for name in numbers)
     found, seen = defaultdict(list), set()
     for row in np.flatnonzero(~np.isnan(values)):

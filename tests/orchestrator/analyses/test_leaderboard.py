@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import tabsweep
+from tabsweep.orchestrator.reducer.others import read_others
 from tests.support.helpers import SHARED, needs_shared, run
 from tests.support.planted import analyse, ended, one, planted
 
@@ -128,3 +129,19 @@ def test_a_job_sets_others_results_beside_its_own_and_keeps_them(tmp_path):
     assert all(text in page for text in ("Elo by", "against knn", "Pareto"))
     with pytest.raises(tabsweep.InputError, match="not on the random splits"):
         run(analyses=[{"name": "leaderboard", "others": "theirs.csv"}])
+
+
+def test_a_method_with_two_spellings_is_refused(tmp_path):
+    errors = pd.DataFrame(
+        {
+            "dataset": ["a", "a", "b", "b"],
+            "fold": 0,
+            "method": ["old", "New model", "old", "new_model"],
+            "metric_error": [0.3, 0.2, 0.5, 0.6],
+        }
+    )
+    errors.to_csv(tmp_path / "theirs.csv", index=False)
+    with pytest.raises(tabsweep.InputError, match="'New model', and others 'new_model'"):
+        tabsweep.leaderboard(errors)
+    with pytest.raises(tabsweep.InputError, match="'New model', and others 'new_model'"):
+        read_others(tmp_path / "theirs.csv", "metric_error", must_be_ours=False)
