@@ -8,13 +8,16 @@ import numpy as np
 
 from tabsweep.orchestrator.comparison.estimate import Estimate
 from tabsweep.orchestrator.comparison.levels import Pair
-from tabsweep.orchestrator.comparison.pairing import Sample
+from tabsweep.orchestrator.comparison.pairing import Comparison, Sample
 from tabsweep.orchestrator.inference.draws import MeanError, equivalence, mean_error, t_interval
 from tabsweep.orchestrator.inference.finding import Finding
 from tabsweep.orchestrator.inference.over_datasets import paired_over_datasets
 from tabsweep.schemas.result import Floats
 
 LOG_RATIO = "over datasets it is the mean log ratio, since their units differ"
+SIZE_SLACK = 1.1
+LARGER = "some of its contexts have over 10% more rows than the baseline's"
+SMALLER = "some of the baseline's contexts have over 10% more rows than its own"
 
 
 def gaps_between(values: Floats) -> Floats:
@@ -48,6 +51,15 @@ def _equivalence(sample: Sample, margin: float) -> Finding:
     return replace(equivalence(means.mean(), float(error.se), error.units, margin), n=len(means))
 
 
+def _unequal_sizes(pair: Pair, comparison: Comparison) -> list[str]:
+    """Methods are compared at one k, but one that rounds each class's share can miss it."""
+    if list(pair.baseline) != ["method"]:
+        return []
+    level, baseline = comparison.survivors().reading("n_context").values.T
+    exceeds = {LARGER: level > SIZE_SLACK * baseline, SMALLER: baseline > SIZE_SLACK * level}
+    return [remark for remark, in_unit in exceeds.items() if in_unit.any()]
+
+
 def differences(
     pair: Pair,
     margin: float | None = None,
@@ -59,7 +71,7 @@ def differences(
     span = measure.high - measure.low
     for dataset, own in comparison.by("dataset"):
         found = own.find(difference_in_dataset).within(-span, span)
-        yield pair.estimate(found, dataset=dataset)
+        yield pair.estimate(found.noting(*_unequal_sizes(pair, own)), dataset=dataset)
         for part, statistic in effect_sizes.items() if effect_sizes and found.n else ():
             yield pair.estimate(own.find(statistic), part, dataset=dataset)
     remark = None
@@ -68,7 +80,7 @@ def differences(
         for dataset, own in comparison.by("dataset"):
             yield pair.estimate(own.find(difference_in_dataset), "log-ratio", dataset=dataset)
     pooled = comparison.find(difference_over_datasets).within(-span, span)
-    yield pair.estimate(pooled.noting(remark))
+    yield pair.estimate(pooled.noting(remark, *_unequal_sizes(pair, comparison)))
     if remark:
         yield pair.estimate(pooled, "log-ratio")
     if margin is not None and pooled.n:

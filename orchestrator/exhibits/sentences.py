@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
+from tabsweep.orchestrator.comparison.differences import LARGER, SMALLER
 from tabsweep.orchestrator.exhibits.labels import (
     Row,
     heading,
@@ -134,6 +135,8 @@ def caveats(row: Row) -> str:
     remarks = " This involves an oracle, which uses the test labels." if row["is_oracle"] else ""
     if WINDOWS in (row["note"] or ""):
         remarks += " A backtest's windows are not independent, so this is no test."
+    for sizes in (LARGER, SMALLER):
+        remarks += f" {sizes.capitalize()}." if sizes in (row["note"] or "") else ""
     left_out = row.get("n_left_out") or 0
     return remarks + (
         f" It leaves out {left_out:,} results; its table says why." if left_out else ""

@@ -104,3 +104,12 @@ def test_complete_only_drops_the_pairs_in_which_a_context_lacks_a_class():
     interval = stats.ttest_rel(scores.fps, scores.random).confidence_interval()
     assert (row.ci_low, row.ci_high, row.n, row.n_left_out) == pytest.approx((*interval, 4, 2))
     assert one(analyse(frame, "contrast"), "contrast", "d0").n == 6
+
+
+def test_a_method_with_larger_contexts_than_the_baseline_is_marked():
+    frame = planted(method=("random", "fps", "herding"))
+    is_larger = (frame.method == "herding") & (frame.dataset == "d1")
+    rows = analyse(frame.assign(n_context=np.where(is_larger, 20, 16)), "contrast")
+    marked = rows[rows.note.str.contains("over 10% more rows than the baseline's", na=False)]
+    assert set(marked.term) == {"herding"}
+    assert sorted(marked.dataset.fillna("all")) == ["all", "d1"]
