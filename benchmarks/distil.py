@@ -4,6 +4,9 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import pandas as pd
+from sklearn.datasets import make_classification
+
 import tabsweep
 from tabsweep.paths import EXAMPLE_JOBS
 
@@ -39,6 +42,20 @@ def show(without: str, tables: Tables, data_dir: Path, database: Path) -> None:
     print(found.sql(SELECTING), *found.findings(), sep="\n")
 
 
+def show_rare_class(folder: Path) -> None:
+    X, y = make_classification(5_000, 12, n_informative=6, weights=[0.98], flip_y=0, random_state=0)
+    pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(folder / "rare.csv", index=False)
+    job = {
+        "datasets": [{"path": str(folder / "rare.csv"), "target": "y"}],
+        "models": ["mini"],
+        "seeds": [0, 1, 2],
+        "sweeps": {"small": {"methods": ["herding", "distil"], "k": [32]}, "all": {"k": ["full"]}},
+    }
+    found = tabsweep.run({"name": "rare", **job}, folder / "rare.duckdb", quiet=True)
+    contexts = ("herding 32", "distil 32", "random full")
+    print("\nA class of 2%", found.sql(MEANS.format(metric="roc_auc", contexts=contexts)), sep="\n")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data-dir", type=Path, required=True)
@@ -49,6 +66,7 @@ def main() -> None:
         database = options.db or Path(folder, "results.duckdb")
         show("numbers", CLASS_TABLES, options.data_dir, database)
         show("classes", NUMBER_TABLES, options.regression_dir, database)
+        show_rare_class(Path(folder))
 
 
 if __name__ == "__main__":

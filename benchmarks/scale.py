@@ -117,6 +117,13 @@ def large_table() -> None:
     measure("run: a CSV of 1,000,000 × 50", "run", *run)
 
 
+def selectors() -> None:
+    data = {"datasets": [table(125_000, 100, "pool.csv")], "max_rows": None}
+    for method in ("random", "kmeans", "fps", "herding", "facility-location", "meanmatch-own"):
+        run = job(method, **data, methods=[method], k=[1000], seeds=[0])
+        measure(f"run: {method}, 1,000 rows from 100,000 × 100", "run", *run)
+
+
 def large_outputs() -> None:
     """Sixteen megabytes of probabilities from each task."""
     rng = np.random.default_rng(0)
@@ -171,8 +178,8 @@ def main() -> None:
         "100k": lambda: many_tasks(100_000),
         "1m": lambda: many_tasks(1_000_000),
     }
-    others = adjustments, wide_report, large_table, large_outputs, long_output, recommend, ceiling
-    steps |= {step.__name__: step for step in others}
+    large = large_table, selectors, large_outputs, long_output
+    steps |= {one.__name__: one for one in (adjustments, wide_report, *large, recommend, ceiling)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help=f"any of {', '.join(steps)}; by default all")
     parser.add_argument("--keep", type=Path, help="a folder for the databases")
