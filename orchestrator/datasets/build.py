@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabsweep.orchestrator.datasets.coding import TableCoding, assembled, check_size, key_is_lacking
+from tabsweep.orchestrator.datasets.coding import TableCoding, assembled, check_size
 from tabsweep.orchestrator.datasets.column_kinds import (
     CodingOptions,
     ColumnReader,
@@ -13,7 +13,7 @@ from tabsweep.orchestrator.datasets.column_kinds import (
     set_aside,
 )
 from tabsweep.orchestrator.datasets.number_target import is_a_number, read_numbers
-from tabsweep.orchestrator.datasets.raw_table import RawTable, in_column, plain
+from tabsweep.orchestrator.datasets.raw_table import RawTable, in_column
 from tabsweep.orchestrator.datasets.stacking import stacked
 from tabsweep.orchestrator.datasets.target import Labels, read_labels
 from tabsweep.schemas.dataset import DatasetSpec
@@ -67,7 +67,7 @@ def build_dataset(
         fitted[position] = set_aside(key, f"it is the {split_by} of the split")
     coding, X = assembled(features, fitted)
     if test is not None:
-        _check_test_columns(train, test, [feature.name for feature in coding.features])
+        _check_test_columns(train, test.without(*test.matches(target)), coding)
         split_by, keys = "test", (row_ids >= len(train)).astype(float)
     y = labels.codes[row_ids].astype(np.float64 if is_number else np.int64)
     data = Dataset(X, y, coding.levels, labels.classes, row_ids, split_by, keys, *coding.names)
@@ -136,14 +136,16 @@ def _with_test_rows(
     return stacked(train, test.without(*dropped), options.missing_values)
 
 
-def _check_test_columns(train: RawTable, test: RawTable, needed: list[str]) -> None:
+def _check_test_columns(train: RawTable, test: RawTable, coding: TableCoding) -> None:
     given = test.renamed_like(train.columns).columns
-    for name in needed:
+    for name in (feature.name for feature in coding.features):
         if name not in given:
             spare = [other for other in test.columns if other not in train.columns]
             hint = f" It has {', '.join(map(repr, spare[:10]))}." if spare else ""
             raise InputError(
                 f"its test file has no column {name!r}.{hint} Add it, or list it under `drop`."
             )
-        if plain(name) in test.omitted and plain(name) not in train.omitted:
-            raise InputError(f"in its test file: {key_is_lacking(name)}")
+    try:
+        coding.check_keys(test)
+    except InputError as error:
+        raise InputError(f"in its test file: {error}") from None

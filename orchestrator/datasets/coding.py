@@ -1,5 +1,7 @@
 """The one reading of a table: fitted on some rows, it turns them and any others into numbers."""
 
+import difflib
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,6 +17,9 @@ from tabsweep.workers.encoding import encoded_width
 
 MAX_COLUMNS = 20_000
 MAX_CELLS = 250_000_000
+# Records with more new keys than this have an open vocabulary, as counts of words do.
+MOST_SLIPS = 50
+_DIGIT = re.compile(r"\d")
 
 
 @dataclass(frozen=True)
@@ -59,26 +64,45 @@ class TableCoding:
         if twice := (table.repeated - self.repeated) & {feature.name for feature in features}:
             raise InputError(f"more than one column is called {min(twice)!r}. Rename one of them.")
         given = table.renamed_like([column.name for column in self.columns]).columns
+        self.check_keys(table)
         coded = np.empty((len(table), len(features)))
         for position, feature in enumerate(features):
-            column = self._column(feature.name, given, table)
+            column = self._column(feature.name, given, len(table))
             with in_column(feature.name):
                 coded[:, position] = feature.code(column)
                 if huge := too_large(coded[:, position]):
                     raise InputError(f"it holds {huge[0]}, which no model can take. Correct it.")
         return coded
 
-    def _column(self, name: str, given: dict[str, Column], table: RawTable) -> Column:
-        """A row is taken or refused alike, whether it comes alone or among others."""
-        if self.optional and plain(name) in self.optional:
-            return given.get(name, pa.chunked_array([pa.nulls(len(table), pa.string())]))
-        if name not in given:
-            raise InputError(
-                f"the training rows had a column {name!r}, and these rows do not. Add it."
-            )
-        if table.omitted and plain(name) in table.omitted:
-            raise InputError(key_is_lacking(name))
-        return given[name]
+    def _column(self, name: str, given: dict[str, Column], n_rows: int) -> Column:
+        if name in given:
+            return given[name]
+        if plain(name) in self.optional:
+            return pa.chunked_array([pa.nulls(n_rows, pa.string())])
+        raise InputError(f"the training rows had a column {name!r}, and these rows do not. Add it.")
+
+    def check_keys(self, table: RawTable) -> None:
+        """A record may lack a feature only if a training record did, and if it is not misspelt.
+
+        So it is taken or refused alike, whether it comes alone or among others.
+        """
+        if not (self.optional or table.omitted):
+            return
+        keys = {plain(key): key for key in table.columns}
+        new_keys = keys.keys() - {plain(column.name) for column in self.columns}
+        for name in (feature.name for feature in self.features):
+            key = plain(name)
+            if key in table.omitted and key not in self.optional:
+                raise InputError(
+                    f"every training row had {name!r}, and some of these rows do not. Check its "
+                    "spelling, or give it as null where it is unknown."
+                )
+            is_lacking = key in table.omitted or key not in keys
+            if is_lacking and (slip := _misspelling(key, new_keys)):
+                raise InputError(
+                    f"some of these rows lack {name!r}, and some have {keys[slip]!r}, which no "
+                    f"training row had. Check its spelling, or give {name!r} as null."
+                )
 
     def _named_by_position(self, table: RawTable) -> RawTable:
         names = [column.name for column in self.columns if column.name not in self.saved_index]
@@ -91,11 +115,12 @@ class TableCoding:
         return RawTable(dict(zip(names, given, strict=True)))
 
 
-def key_is_lacking(name: str) -> str:
-    return (
-        f"every training row had {name!r}, and some of these rows do not. Check its spelling, or "
-        "give it as null where it is unknown."
-    )
+def _misspelling(key: str, new_keys: set[str]) -> str | None:
+    if len(new_keys) > MOST_SLIPS:
+        return None
+    alike = difflib.get_close_matches(key, sorted(new_keys), cutoff=0.8)
+    # Keys such as tag1 and tag7 are meant to differ.
+    return next((one for one in alike if _DIGIT.sub("", one) != _DIGIT.sub("", key)), None)
 
 
 class CodedTable(NamedTuple):

@@ -212,3 +212,12 @@ def test_an_added_id_does_not_matter_to_a_sweep_of_any_frame(rows, position, nam
         [source] = catalog.sources(DatasetSpec(path="mine", target="label"))
         assert source.data.X.tolist() == source.coding.code(raw_table(frame)).tolist()
         assert source.data.X.tolist() == by_hand(rows)
+
+
+def test_a_key_that_rows_may_lack_is_still_not_taken_misspelt():
+    rows = [{"signal": n % 7, "tag1": n % 2, "noise": n % 3} for n in range(30)] + [{"noise": 1}]
+    coding = fit_coding(raw_table(rows)).coding
+    assert np.isnan(coding.code(raw_table([{"noise": 2, "tag7": 1}]))).sum() == 2
+    for asked in ([{"signl": 2, "noise": 0}], [rows[0], {"signl": 2, "noise": 0}]):
+        with pytest.raises(InputError, match="lack 'signal', and some have 'signl'"):
+            coding.code(raw_table(asked))
