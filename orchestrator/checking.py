@@ -77,12 +77,10 @@ class Questions:
             runnable = [planned for planned in cells if not planned.status]
             for planned in runnable:
                 _check_has_their_test_rows(planned, plan)
-            needs_ours = any(
-                isinstance(one.cell.splitter, CrossValidation | Rolling) for one in runnable
-            )
-            theirs = read_others(
-                self._folder / file, metric := asked.parameters["metric"], needs_ours
-            )
+            splitters = {planned.cell.splitter for planned in runnable}
+            own_folds = [one for one in splitters if isinstance(one, CrossValidation | Rolling)]
+            metric = asked.parameters["metric"]
+            theirs = read_others(self._folder / file, metric, own_folds)
             ours = dict.fromkeys(planned.dataset for planned in cells if not planned.status)
             found = {name: theirs[plain(name)] for name in ours if plain(name) in theirs}
             if ours and not found:

@@ -1,20 +1,26 @@
 """Reads others' results for each split, which a leaderboard sets beside a sweep's own."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
+from pydantic import ValidationError
 
 from tabsweep.orchestrator.datasets.column_coding import Kind
 from tabsweep.orchestrator.datasets.column_kinds import CodingOptions, ColumnReader
 from tabsweep.orchestrator.datasets.files import read_file
 from tabsweep.orchestrator.datasets.levels import as_it_looks
 from tabsweep.orchestrator.datasets.missing import trimmed
-from tabsweep.orchestrator.datasets.raw_table import as_text, plain
+from tabsweep.orchestrator.datasets.raw_table import RawTable, as_text, plain
+from tabsweep.orchestrator.planning.job_file import parse_value
+from tabsweep.orchestrator.planning.splitting import splitter_of
 from tabsweep.schemas.dataset import DatasetSpec
 from tabsweep.schemas.errors import InputError
+from tabsweep.schemas.job import SplitSpec
+from tabsweep.schemas.splitter import Splitter
 
 
 class Result(NamedTuple):
@@ -36,19 +42,39 @@ def check_one_spelling(kind: str, names: Iterable[str]) -> None:
             )
 
 
-def read_others(path: Path, metric: str, must_be_ours: bool) -> dict[str, list[Result]]:
+def _check_split(table: RawTable, own_folds: Collection[Splitter]) -> None:
+    """A fold's number does not say how the rows were cut, so the table must."""
+    if not table.matches("split"):
+        raise InputError(
+            "its results are not on this job's own folds. Use their splits, as with split: "
+            "{official: true}. If they are from tabsweep, add a column `split` that holds their "
+            "job's, such as {folds: 5}."
+        )
+    for text in pc.unique(as_text(table.columns[table.find("split")])).to_pylist():
+        try:
+            split = SplitSpec.model_validate(parse_value(text or "", "its column `split`"))
+        except ValidationError:
+            raise InputError(
+                f"its column `split` holds {text!r}. Write their job's, such as {{folds: 5}}."
+            ) from None
+        if {ours.identity for ours in own_folds} != {splitter_of(split, None).identity}:
+            raise InputError(
+                f"its results are from the split {text}, whose test rows are not this job's. "
+                "Give this job that `split`."
+            )
+
+
+def read_others(
+    path: Path, metric: str, own_folds: Collection[Splitter] = ()
+) -> dict[str, list[Result]]:
     """By the dataset's name, without regard to letter case.
 
-    Only tabsweep makes its own folds, so results on them `must_be_ours`.
+    `own_folds` are the job's splitters whose folds only tabsweep makes.
     """
     try:
         table = read_file(path, DatasetSpec(path=path.name), metric)
-        if must_be_ours and not table.matches("split_seed"):
-            raise InputError(
-                "its results are not on this job's own folds. Use their splits, as with split: "
-                "{official: true}. If they are from tabsweep with the same `split`, keep the "
-                "column split_seed."
-            )
+        if own_folds:
+            _check_split(table, own_folds)
         numbers = [table.find(name) for name in ("fold", metric)] + table.matches("repeat")[:1]
         datasets, methods = (
             trimmed(as_text(table.columns[table.find(name)])).to_pylist()
@@ -64,6 +90,8 @@ def read_others(path: Path, metric: str, must_be_ours: bool) -> dict[str, list[R
             if coding.kind is not Kind.NUMBERS or not is_count:
                 which = "" if name == numbers[1] else " from 0, in every row"
                 raise InputError(f"its column {name!r} must hold numbers{which}.")
+            if name != numbers[1] and values.min() > 0:
+                raise InputError(f"its column {name!r} starts at {values.min():.0f}. Count from 0.")
         if not (all(datasets) and all(methods)):
             raise InputError("some rows lack a dataset or a method. Fill or remove them.")
         methods = list(map(as_it_looks, methods))
