@@ -113,7 +113,7 @@ class Results:
         comparisons, left_out = compare_jobs(self.db, jobs, metric, baseline)
         if left_out:
             warnings.warn(
-                f"not in every job with the same split, so left out: {', '.join(left_out)}.",
+                f"no results on the same splits and seeds, so left out: {', '.join(left_out)}.",
                 stacklevel=2,
             )
         columns = ["analysis", "metric", "term", "baseline", "dataset", "k", "k_fraction", "beta"]

@@ -35,7 +35,9 @@ def show(exhibit: Exhibit) -> None:
     ratios = exhibit.table(f"{title}, as a multiple of its own", "ratio", ".1f", highest)
     if pooled := sentences.over_all(ratios):
         best = min(pooled, key=highest)
-        note, factor = best["note"] or "", sentences.with_interval(best, sentences.written(".1f"))
+        note, write = best["note"] or "", sentences.written(".1f")
+        is_all_cut = CUT in note and best["ci_high"] - best["ci_low"] < 1e-9
+        factor = write(best["estimate"]) if is_all_cut else sentences.with_interval(best, write)
         bounds = [word for word in ("at least ", "at most ") if word in note]
         bound = bounds[0] if len(bounds) == 1 else ""
         counts = [int(count) for count in re.findall(r"in (\d+) of them", note)]
@@ -43,7 +45,7 @@ def show(exhibit: Exhibit) -> None:
             f" In {sum(counts)} of the datasets it lies beyond the sizes that were run."
             * bool(counts)
         )
-        limited += f" {CUT.capitalize()}." * (CUT in note)
+        limited += f" {CUT.capitalize()}." * (CUT in note and not is_all_cut)
         exhibit.say(
             f"{sentences.datasets(best['n'])}, {baseline} needs {bound}{factor} times as many rows "
             f"to match the {exhibit.metric} of {best['term']}{sentences.setting(best, pooled)}."
@@ -144,6 +146,13 @@ def _pooled(by_dataset: dict[str, Finding]) -> Finding:
         most = np.fmax(logs, [one.at_most for one in known.values()])
         found = widened(found, [over_datasets(least), over_datasets(most)], tests_zero=False)
     remarks = ["the geometric mean over datasets"]
+    is_cut = np.array([CUT in (one.note or "") for one in known.values()])
+    if is_cut.any() and len(known) > 1:
+        # Values that were cut at one size agree by force, which is no sign of precision.
+        own = [[one.ci_low, one.ci_high] for one in known.values()]
+        low, high = np.where(is_cut[:, None], own, logs[:, None]).mean(axis=0)
+        found = replace(found, ci_low=min(low, found.ci_low), ci_high=max(high, found.ci_high))
+        remarks.append(CUT)
     for words, note in (("at least", AT_LEAST), ("at most", AT_MOST)):
         if count := sum(note in (one.note or "") for one in known.values()):
             remarks.append(f"in {count} of them it is {words} the value used")

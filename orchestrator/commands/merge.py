@@ -50,6 +50,10 @@ def merge(sources: list[Path], target: Path) -> Merged:
             for source in (source for source in sources if source.resolve() != store.path):
                 jobs |= dict.fromkeys(store.with_enough_memory(partial(_add, source, store)))
                 store.fold()
+        except InputError as error:
+            if not jobs:
+                raise
+            raise InputError(f"{error} The files before it are now in {target}.") from None
         finally:
             # Also when a later source is refused, since the earlier ones are in.
             unscored = {job: store.with_enough_memory(partial(_score, job, store)) for job in jobs}

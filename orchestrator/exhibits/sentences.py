@@ -14,6 +14,7 @@ from tabsweep.orchestrator.exhibits.labels import (
     varying,
 )
 from tabsweep.orchestrator.inference.draws import WINDOWS
+from tabsweep.orchestrator.inference.over_datasets import MIN_DATASETS_FOR_WILCOXON
 from tabsweep.orchestrator.inference.power import ALPHA
 from tabsweep.schemas.axes import AXES, COMPONENT_AXES
 from tabsweep.schemas.measures import Measure
@@ -66,8 +67,10 @@ def described(row: Row, keys: Sequence[str]) -> str:
     return ", ".join(level_named(label(row, key), [key]) for key in keys)
 
 
-def datasets(count: int) -> str:
-    return "On one dataset" if count == 1 else f"Over {count} datasets"
+def datasets(*counts: int) -> str:
+    if min(counts) < max(counts):
+        return f"Over {min(counts)} to {max(counts)} datasets"
+    return "On one dataset" if counts[0] == 1 else f"Over {counts[0]} datasets"
 
 
 def level_named(level: str, vary: Sequence[str]) -> str:
@@ -102,8 +105,9 @@ def of_differences(
         text = f"On one dataset, {level} differs from {baseline} in {measure} by {gap}."
     elif not clear:
         which = f"The largest of {len(pooled)}" if len(pooled) > 1 else "It"
+        scope = datasets(*(one["n"] for one in pooled))
         text = (
-            f"{datasets(row['n'])}, no difference in {measure} from {baseline} is significant. "
+            f"{scope}, no difference in {measure} from {baseline} is significant. "
             f"{which} is {change}, for {level}."
         )
     else:
@@ -158,12 +162,21 @@ def of_leader(
     first, second, *_ = sorted(rivals, key=badness)
     overlap = first["ci_low"] <= second["ci_high"] and second["ci_low"] <= first["ci_high"]
     leader, next_one = (level_named(row["term"], vary) for row in (first, second))
+    scope = datasets(first["n"]) + setting(first, pooled)
+    if math.isclose(badness(first), badness(second), rel_tol=1e-9, abs_tol=1e-12):
+        return (
+            f"{scope}, {leader} and {next_one} tie for first of {len(rivals)} in {quantity}, "
+            f"with {write(first['estimate'])}.{caveats(first)}"
+        )
+    doubt = ""
+    if first["n"] < MIN_DATASETS_FOR_WILCOXON:
+        doubt = " With so few datasets, that order may be chance."
+    elif overlap:
+        doubt = " The intervals overlap, so that order may be chance."
     return (
-        f"{datasets(first['n'])}{setting(first, pooled)}, {leader} comes first of {len(rivals)} in "
-        f"{quantity}: {with_interval(first, write)}. Next is {next_one}, with "
-        f"{with_interval(second, write)}."
-        + " The intervals overlap, so that order may be chance." * overlap
-        + caveats(first)
+        f"{scope}, {leader} comes first of {len(rivals)} in {quantity}: "
+        f"{with_interval(first, write)}. Next is {next_one}, with {with_interval(second, write)}."
+        f"{doubt}{caveats(first)}"
     )
 
 

@@ -14,6 +14,8 @@ from tabsweep.schemas.result import Floats
 
 RESAMPLES = 5_000
 MIN_DATASETS_FOR_WILCOXON = 6
+# Fewer bound their own resamples, so that no percentile of those covers 95% of the time.
+MIN_DATASETS_FOR_PERCENTILES = 8
 NO_DATASET = "no dataset has a result"
 
 
@@ -39,8 +41,7 @@ def over_datasets(values: Floats, statistic: Callable[[Floats], Any] | None = No
     if len(draws) == 0:
         return Finding(n=n, note="it is undefined on these datasets")
     se = values.std(ddof=1) / np.sqrt(n) if is_mean else draws.std() * np.sqrt(n / (n - 1))
-    if n < MIN_DATASETS_FOR_WILCOXON:
-        # So few rows bound their own resamples, whatever the percentile.
+    if n < MIN_DATASETS_FOR_PERCENTILES:
         half = t_quantile(n - 1) * se
         low, high = estimate - half, estimate + half
     else:

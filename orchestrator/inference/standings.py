@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
+from tabsweep.orchestrator.inference.draws import t_quantile
+from tabsweep.orchestrator.inference.over_datasets import MIN_DATASETS_FOR_PERCENTILES
 from tabsweep.schemas.result import Floats, Integers
 
 ANCHOR_RATING = 1000
@@ -47,8 +50,17 @@ def standings(errors: Floats, datasets: Integers, anchor: int | None) -> Standin
     counts = np.random.default_rng(0).multinomial(n, np.full(n, 1 / n), RESAMPLES)
     ratings = _ratings(np.tensordot(np.r_[np.ones((1, n)), counts], wins, 1))
     ratings += ANCHOR_RATING - (0 if anchor is None else ratings[0, anchor])
-    low, high = np.quantile(ratings[1:], [0.025, 0.975], axis=0) if n > 1 else np.nan * ratings[:2]
+    low, high = _interval(ratings[0], ratings[1:], n) if n > 1 else np.nan * ratings[:2]
     return Standings(ratings[0], low, high, wins, np.array([own.mean(axis=0) for own in excess]))
+
+
+def _interval(elo: Floats, resampled: Floats, n: int) -> Floats:
+    """Widened as a t interval is, since resamples of few datasets vary too little."""
+    if n < MIN_DATASETS_FOR_PERCENTILES:
+        reach = np.outer([-1, 1], resampled.std(axis=0))
+    else:
+        reach = (np.quantile(resampled, [0.025, 0.975], axis=0) - elo) / ndtri(0.975)
+    return elo + reach * np.sqrt(n / (n - 1)) * t_quantile(n - 1)
 
 
 def _wins(errors: Floats) -> Floats:

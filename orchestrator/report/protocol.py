@@ -1,42 +1,39 @@
 """How a job was run, in words: its splits, seeds, positive classes, caps and columns."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Sequence
 
 from tabsweep.orchestrator.comparison.pairing import named
 from tabsweep.orchestrator.exhibits.labels import Row
 from tabsweep.orchestrator.exhibits.section import Section
 from tabsweep.orchestrator.exhibits.tables import plain_table
 from tabsweep.orchestrator.report.templating import render
+from tabsweep.orchestrator.store.current import current_revision
 from tabsweep.orchestrator.store.database import Connection
 from tabsweep.orchestrator.store.reader import records
 from tabsweep.schemas.job import Job, Sweep
 from tabsweep.schemas.seeds import AdaptiveSeeds, CrossedSeeds, SeedRange
 
 MOST_LISTED = 6
+SEEDS_RUN = """SELECT sweep, list(DISTINCT seed ORDER BY seed) AS seeds,
+                      count(DISTINCT split_seed) AS n_splits
+               FROM plan_tasks JOIN cells USING (plan_id, cell) GROUP BY sweep"""
 
 
 def protocol_section(database: Connection, job: Job) -> Section:
     sql = render("protocol.sql", job=job.name)
     datasets, grids = records(database, sql), job.grids()
-
-    def of_sweeps(describe: Callable[[Sweep], str]) -> str:
-        sweeps = defaultdict(list)
-        for name, sweep in grids.items():
-            sweeps[describe(sweep)].append(name)
-        if len(sweeps) == 1:
-            return next(iter(sweeps))
-        return " ".join(
-            f"In {named(names)}: {text[0].lower()}{text[1:]}" for text, names in sweeps.items()
-        )
-
+    merged = _merged_seeds(database)
+    splits = {name: _split(sweep, merged.get(name)) for name, sweep in grids.items()}
+    seeds = {name: _seeds(sweep, merged.get(name)) for name, sweep in grids.items()}
+    encodings = {name: f"{one.preprocessing[0].capitalize()}." for name, one in grids.items()}
     facts = {
-        "Splits": of_sweeps(_split),
-        "Seeds": of_sweeps(_seeds),
+        "Splits": _of_sweeps(splits),
+        "Seeds": _of_sweeps(seeds),
         "Positive class": _of_datasets(datasets, "positive class", "None has two classes."),
-        "Caps": of_sweeps(_cap),
+        "Caps": _of_sweeps({name: _cap(sweep) for name, sweep in grids.items()}),
         "Columns set aside": _of_datasets(datasets, "columns set aside", "None."),
-        "Encoding": of_sweeps(lambda sweep: f"{sweep.preprocessing[0].capitalize()}."),
+        "Encoding": _of_sweeps(encodings),
     }
     section = Section("Protocol", level=2, facts=facts)
     if datasets:
@@ -45,16 +42,37 @@ def protocol_section(database: Connection, job: Job) -> Section:
     return section
 
 
+def _merged_seeds(database: Connection) -> dict[str, Row]:
+    """By sweep. A merged job's own text has the seeds of just its first file."""
+    revision = current_revision(database)
+    is_merged = len(revision.contents) > 1 and revision.digest is None
+    return {row["sweep"]: row for row in records(database, SEEDS_RUN)} if is_merged else {}
+
+
+def _of_sweeps(texts: dict[str, str]) -> str:
+    sweeps = defaultdict(list)
+    for name, text in texts.items():
+        sweeps[text].append(name)
+    if len(sweeps) == 1:
+        return next(iter(sweeps))
+    return " ".join(
+        f"In {named(names)}: {text[0].lower()}{text[1:]}" for text, names in sweeps.items()
+    )
+
+
 def _of_datasets(datasets: list[Row], key: str, otherwise: str) -> str:
     own = [f"{row['dataset']}: {row[key]}" for row in datasets if row[key]]
     more = f"; and {len(own) - MOST_LISTED} more in the table below" if own[MOST_LISTED:] else ""
     return "; ".join(own[:MOST_LISTED]) + more + "." if own else otherwise
 
 
-def _split(sweep: Sweep) -> str:
+def _split(sweep: Sweep, merged: Row | None) -> str:
     split, share = sweep.split, f"{100 * sweep.split.test_size:.3g}%"
     if split.rolling:
         return f"A backtest on the latest {share} of the rows, in {split.rolling} windows."
+    in_all = f"{merged['n_splits']:,} in all over the merged runs" if merged else ""
+    if split.official and merged:
+        return f"OpenML's own folds, {in_all}."
     if split.official:
         limits = [
             f"{count} {word}"
@@ -64,16 +82,15 @@ def _split(sweep: Sweep) -> str:
         return "OpenML's own folds" + (f" (the first {' and '.join(limits)})." if limits else ".")
     if split.folds:
         repeats = f", repeated {split.repeats} times" if (split.repeats or 1) > 1 else ""
+        repeats = f", {in_all}" if merged else repeats
         groups = " Groups are kept whole." * any(one.group for one in sweep.datasets)
         return f"Cross-validation with {split.folds} folds{repeats}.{groups}"
-    is_crossed = isinstance(sweep.seeds, CrossedSeeds)
-    drawn = (
-        "for each split seed"
-        if is_crossed
-        else "anew for each seed"
-        if split.seed == "each"
-        else "once"
-    )
+    if merged:
+        drawn = f"for each split seed ({in_all})"
+    elif isinstance(sweep.seeds, CrossedSeeds):
+        drawn = "for each split seed"
+    else:
+        drawn = "anew for each seed" if split.seed == "each" else "once"
     kinds = {
         "those of the test file" if one.test and not split.set_aside
         else f"the latest {share} of the rows, by {one.time}" if one.time
@@ -89,7 +106,9 @@ def _split(sweep: Sweep) -> str:
     return text + " Copies of a row stay on one side." * split.copies_together
 
 
-def _seeds(sweep: Sweep) -> str:
+def _seeds(sweep: Sweep, merged: Row | None) -> str:
+    if merged:
+        return f"{_counted(merged['seeds'])} over the merged runs. The column n gives each count."
     seeds = sweep.seeds
     if isinstance(seeds, AdaptiveSeeds):
         return (
@@ -98,13 +117,16 @@ def _seeds(sweep: Sweep) -> str:
         )
     if isinstance(seeds, CrossedSeeds):
         return " × ".join(f"{len(own)} for the {use}" for use, own in seeds) + "."
-    values = (
-        range(seeds.start, seeds.start + seeds.count) if isinstance(seeds, SeedRange) else seeds
-    )
+    if isinstance(seeds, SeedRange):
+        return f"{_counted(range(seeds.start, seeds.start + seeds.count))}."
+    return f"{_counted(seeds)}."
+
+
+def _counted(values: Sequence[int]) -> str:
     listed = (
         f"{min(values)} to {max(values)}" if values[MOST_LISTED:] else ", ".join(map(str, values))
     )
-    return f"{len(values):,} ({listed})."
+    return f"{len(values):,} ({listed})"
 
 
 def _cap(sweep: Sweep) -> str:

@@ -196,6 +196,12 @@ def compared(
         evidence = _evidence(databases, names, measure.name)
         if len(evidence.frame) and (rows := _against_the_first(evidence, measure, baseline)):
             found.append(Comparison(measure, evidence.has_units(measure.name), rows))
+            shown = {row[side] for row in rows for side in ("term", "baseline")}
+            left_out += [
+                entrant
+                for entrant in evidence.levels["method"]
+                if not {entrant, f"{entrant}†"} & shown and entrant not in left_out
+            ]
     if not found:
         raise InputError(
             "these jobs have no result in common: none with that metric, at the same size and "
@@ -241,9 +247,7 @@ def sections_of(comparisons: Sequence[Comparison], left_out: list[str]) -> list[
     for metric, is_ratio, rows in comparisons:
         text = "Each job's settings, paired with the first's on the same splits and seeds."
         if left_out:
-            text += (
-                f" Left out, since not every job has them with the same split: {named(left_out)}."
-            )
+            text += f" Left out, for want of results on those: {named(left_out)}."
         section = Section(f"Jobs compared by {metric}", text, level=2, name="jobs")
         kind = "Log ratio of" if is_ratio else "Paired difference in"
         layout = Layout("+.3f", compared="job", badness=gains_only(metric))

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import tabsweep
+from tabsweep.orchestrator.inference.standings import standings
 from tabsweep.orchestrator.reducer.others import read_others
 from tests.support.helpers import SHARED, needs_shared, run
 from tests.support.planted import analyse, ended, one, planted
@@ -112,7 +113,16 @@ def test_a_job_sets_others_results_beside_its_own_and_keeps_them(tmp_path):
     theirs.to_csv("theirs.csv", index=False)
     with pytest.raises(tabsweep.InputError, match="not on this job's own folds"):
         run(**job, analyses=[{"name": "leaderboard", "others": "theirs.csv"}])
-    theirs.assign(split_seed=theirs.fold).to_csv("theirs.csv", sep=";", decimal=",", index=False)
+    for columns, cause in (
+        ({"split": "{folds: 3, seed: 7}"}, "whose test rows are not this job's"),
+        ({"split": "{folds: 10}"}, "whose test rows are not this job's"),
+        ({"split": "three folds"}, "holds 'three folds'"),
+        ({"split": "{folds: 3}", "fold": theirs.fold + 1}, "'fold' starts at 1"),
+    ):
+        theirs.assign(**columns).to_csv("theirs.csv", index=False)
+        with pytest.raises(tabsweep.InputError, match=cause):
+            run(**job, analyses=[{"name": "leaderboard", "others": "theirs.csv"}])
+    theirs.assign(split="{folds: 3}").to_csv("theirs.csv", sep=";", decimal=",", index=False)
     found = run(
         **job,
         models=["linear"],
@@ -144,4 +154,14 @@ def test_a_method_with_two_spellings_is_refused(tmp_path):
     with pytest.raises(tabsweep.InputError, match="'New model', and others 'new_model'"):
         tabsweep.leaderboard(errors)
     with pytest.raises(tabsweep.InputError, match="'New model', and others 'new_model'"):
-        read_others(tmp_path / "theirs.csv", "metric_error", must_be_ours=False)
+        read_others(tmp_path / "theirs.csv", "metric_error")
+
+
+@pytest.mark.parametrize("datasets", [3, 6, 10])
+def test_equal_methods_seldom_get_ratings_that_lie_apart(datasets):
+    rng, apart = np.random.default_rng(0), []
+    for _ in range(300):
+        lead = np.repeat(rng.normal(size=datasets), 20) + 2 * rng.normal(size=20 * datasets)
+        found = standings(np.c_[lead, -lead], np.arange(datasets).repeat(20), None)
+        apart.append(found.elo_low.max() > found.elo_high.min())
+    assert 0.02 < np.mean(apart) < 0.08

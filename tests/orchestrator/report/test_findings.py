@@ -11,6 +11,7 @@ import tabsweep
 from tabsweep.orchestrator.inference.power import shortfall
 from tabsweep.schemas.errors import InputError
 from tests.support.helpers import command, run, write, write_job
+from tests.support.planted import analyse, planted
 
 
 def tables(count):
@@ -168,3 +169,39 @@ def test_equivalent_size_reads_the_baselines_curve_in_log_k():
     rows = found.estimates.query("analysis == 'equivalent-size' and dataset == 'iris'")
     assert rows.estimate.tolist() == pytest.approx([12, 24, 32])
     assert rows.note.fillna("").str.startswith("at least").tolist() == [False, False, True]
+
+
+def test_bounds_that_agree_only_because_they_were_cut_give_no_narrow_interval():
+    frame = planted(datasets=3, k=[16, 32], method=["random", "fps"])
+    is_ours, noise = frame.method == "fps", np.where(frame.seed % 2, 0.2, -0.2)
+    frame = frame.assign(
+        n_context=frame.k, roc_auc=np.where(is_ours, 0.75 + noise, 0.6 + frame.k / 320)
+    )
+    rows = analyse(frame, "equivalent-size").query("analysis == 'equivalent-size' and k == 16")
+    # Each dataset's estimate is cut at 32, and its own interval reaches down to 16.
+    assert rows[["estimate", "ci_low"]].to_numpy() == pytest.approx(np.tile([32, 16], (4, 1)))
+
+
+def test_a_leader_on_few_datasets_may_be_chance_and_equals_tie():
+    ranks = {"datasets": tables(2), "analyses": [{"name": "ranks", "vary": "model"}]}
+    clear = run(**ranks, models=["prior", "logreg"]).findings()[0]
+    assert "logreg comes first" in clear
+    assert "With so few datasets, that order may be chance." in clear
+    twins = ["prior", {"name": "prior", "label": "twin"}]
+    assert "prior and twin tie for first" in run(**ranks, models=twins).findings()[0]
+
+
+def test_a_job_that_shares_no_seed_is_named_as_left_out():
+    for name, seeds in (("old", [0, 1]), ("new", [0, 1]), ("far", [10, 11])):
+        run(name=name, seeds=seeds)
+    with pytest.warns(UserWarning, match="left out: far"):
+        assert set(tabsweep.load("r.duckdb").compare("old", "new", "far").term) == {"new"}
+
+
+def test_the_protocol_of_a_merged_job_has_every_files_seeds():
+    for db, keys in (("a", {"seeds": [0, 1]}), ("b", {"seeds": [2, 3], "split": {"seed": 0}})):
+        command("run", write_job(**keys), "--in-process", "--db", f"{db}.duckdb")
+    command("merge", "a.duckdb", "b.duckdb")
+    page = Path(tabsweep.load().report("r.html")).read_text()
+    assert "4 (0, 1, 2, 3) over the merged runs" in page
+    assert "drawn for each split seed (2 in all" in page
