@@ -253,6 +253,7 @@ def test_a_list_of_rows_that_is_cut_short_fails_and_the_next_run_mends_it(openml
 
 @needs_shared
 @pytest.mark.parametrize("openml_id", [46904, 46917, 46931, 46954, 46964])
+@pytest.mark.slow
 def test_a_random_forest_has_about_tabarenas_rmse_on_its_first_fold(openml_id):
     [path] = (SHARED / "data" / "regression").glob(f"{openml_id}-*.csv")
     name, table = path.stem.split("-", 1)[1], pd.read_csv(path)

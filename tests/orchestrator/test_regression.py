@@ -150,6 +150,7 @@ def test_every_selector_runs_and_those_by_class_use_the_targets_quintiles():
 
 
 @pytest.mark.parametrize("method", ["random", "far-from-centre", "knn"])
+@pytest.mark.slow
 def test_conformal_intervals_cover_nine_in_ten_however_the_context_was_chosen(method):
     frame = table(1500).eval("y = y + a * a * c")
     job = {
@@ -166,6 +167,7 @@ def test_conformal_intervals_cover_nine_in_ten_however_the_context_was_chosen(me
     assert rows.rmse.mean().nunique() == 1
 
 
+@pytest.mark.slow
 def test_a_mixed_job_skips_what_does_not_apply_and_analyses_each_kind():
     job = {
         "datasets": ["builtin:wdbc", *DIABETES], "models": ["linear", "logreg", "sklearn.linear_model.Lasso", {"name": "tabpfn", "checkpoint": str(MINI), "label": "own"}],

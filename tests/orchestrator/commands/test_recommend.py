@@ -30,6 +30,7 @@ def recommended(frame, *options):
     return json.loads(done.stdout)
 
 
+@pytest.mark.slow
 def test_what_is_saved_is_what_was_confirmed_on_rows_that_the_search_never_saw():
     frame, _ = table(rare=0.1)
     frame.insert(0, "customer_id", [f"C{number}" for number in range(len(frame))])
@@ -106,6 +107,7 @@ def test_noise_is_at_chance_even_if_its_rows_repeat():
     assert (refused.exit_code, Path("m.pkl").exists()) == (1, False)
 
 
+@pytest.mark.slow
 def test_rows_that_repeat_only_because_columns_have_few_values_are_not_copies():
     frame, _ = table()
     answer = recommended(frame.assign(**(frame[["a", "b", "c"]] > 0)), "--splits", "1")
@@ -174,6 +176,7 @@ def test_it_says_when_the_rare_class_cannot_settle_it():
     assert "the rarest class has 6" in " ".join(answer["advice"])
 
 
+@pytest.mark.slow
 def test_the_limit_on_latency_is_firm(monkeypatch):
     monkeypatch.setattr("tabsweep.deploying.latency_ms", lambda _, choice: len(choice.context))
     answer = recommended(table()[0], "--tolerance", "0", "--max-cv", "0", "--max-latency-ms", "40")

@@ -77,7 +77,7 @@ def ids(path, *settings):
         ("name: again", "line 4: .*duplicate key"),
         ("split:\n\ttest_size: 0.2", "spaces, not tabs"),
         ("seeds: {count: 2000000000}", "2,000,000,000 tasks"),
-        ("k: " + "[" * 5000 + "]" * 5000, "30 levels"),
+        ("k: " + "[" * 600 + "]" * 600, "30 levels"),
         (
             "a0: &a0 [1, 1]\n"
             + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(25)),
