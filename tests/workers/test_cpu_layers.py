@@ -14,6 +14,7 @@ from tabpfn.architectures.tabpfn_v3 import apply_rope
 from torch.nn import functional
 
 from tabsweep.workers.models.cpu import attention, compiling, elementwise, layers, narrow
+from tabsweep.workers.models.cpu.columns import DistinctCells
 from tabsweep.workers.models.cpu.network import accelerated
 from tests.support.checkpoints import small_network
 
@@ -116,11 +117,11 @@ def test_other_products_are_left_to_the_libraries(width, depth):
     assert not narrow.suits(torch.empty(width, depth))
 
 
-def logits(network, dtype=torch.float32):
+def logits(network, dtype=torch.float32, x=None):
     y = (torch.arange(41 * 3).view(3, 41).T % 3).float().contiguous()
     with torch.inference_mode(), torch.autocast("cpu", enabled=dtype == torch.bfloat16):
         options = {"task_type": "multiclass"} if "V3p5" in type(network).__name__ else {}
-        return network(draw(70, 3, 7), y, **options)[..., :3].float()
+        return network(draw(70, 3, 7) if x is None else x, y, **options)[..., :3].float()
 
 
 @pytest.mark.parametrize(
@@ -146,6 +147,31 @@ def test_a_network_gives_its_own_answers(architecture, changes, numbers_in_cache
         ours, halved = logits(network), logits(network, DTYPES[-1])
     assert 0 < (ours - exact).abs().max() < 1e-3 * exact.std(dim=0).min()
     assert (halved - exact).abs().mean() < 1.25 * (theirs - exact).abs().mean() + 1e-5
+
+
+@pytest.mark.parametrize("architecture", ["v3", "v3_5"])
+@pytest.mark.parametrize("changes", [{}, {"inference_chunk_cells": 500}])
+def test_cells_that_repeat_get_the_networks_own_answers(architecture, changes, monkeypatch):
+    monkeypatch.setattr(layers, "NUMBERS_IN_CACHE", 2**13)
+    x = draw(70, 3, 7)
+    x[..., :5] = x[..., :5].sign()
+    x[::3, :, 1] = torch.nan
+    network, _ = small_network(architecture, **changes)
+    exact = logits(network, x=x)
+    with accelerated(network):
+        assert (logits(network, x=x) - exact).abs().max() < 1e-3 * exact.std(dim=0).min()
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("n_context", [0, 5, 40])
+def test_a_column_keeps_its_context_and_each_query_cell_once(dtype, n_context):
+    x = draw(2, 40, 3, 4).sign().to(dtype)
+    cells = DistinctCells(x.clone(), n_context)
+    queries = x[:, n_context:].transpose(1, 2).flatten(0, 1).tolist()
+    assert cells.counts.tolist() == [n_context + len(set(map(tuple, own))) for own in queries]
+    for columns in cells.groups(200):
+        cells.put_back(columns, cells.take(columns) * (2 + columns).view(-1, 1, 1, 1))
+    assert torch.equal(cells.x, x * (2 + torch.arange(6)).view(2, 1, 3, 1))
 
 
 def test_afterwards_a_network_and_its_copies_run_only_the_packages_code():

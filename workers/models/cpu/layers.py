@@ -1,6 +1,6 @@
 """Stand-ins for single layers of tabpfn's networks, with the same weights. For inference only."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from functools import cache, lru_cache, partial, wraps
 from typing import Any
 
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from tabsweep.workers.models.cpu import elementwise, narrow
+from tabsweep.workers.models.cpu.columns import DistinctCells
 from tabsweep.workers.models.cpu.products import ROWS
 
 # A stage is fastest on about this many numbers at once: more leave the cache, and with fewer the
@@ -126,12 +127,6 @@ def rotation(layer: nn.Module) -> Callable[[Tensor], Tensor]:
     return lambda x: elementwise.rotate(x.transpose(1, 2), turns(x.shape[2])).transpose(1, 2)
 
 
-def _slices(parts: Sequence[Tensor], dim: int) -> Iterator[tuple[Tensor, ...]]:
-    """Cuts all alike, so that a slice of the first fits the cache."""
-    count = min(parts[0].shape[dim], -(-parts[0].numel() // NUMBERS_IN_CACHE))
-    return zip(*(part.tensor_split(count, dim) for part in parts), strict=True)
-
-
 def by_columns(stage: Callable[..., tuple[Tensor, Any]]) -> Callable[..., tuple[Tensor, Any]]:
     """For the stage that embeds each column of (tables, rows, columns, width) by itself."""
 
@@ -140,13 +135,12 @@ def by_columns(stage: Callable[..., tuple[Tensor, Any]]) -> Callable[..., tuple[
     ) -> tuple[Tensor, Any]:
         if options["return_hidden"]:
             return stage(x_BRiCE, cached_hidden=cached_hidden, **options)
-        known = [state.unflatten(0, (len(x_BRiCE), -1)) for state in cached_hidden or ()]
-        for tables in _slices([x_BRiCE.transpose(1, 2), *known], 0):
-            for columns, *states in _slices(tables, 1):
-                part, hidden = columns.transpose(1, 2), [state.flatten(0, 1) for state in states]
-                # In place, as the package itself does when it saves memory.
-                part.copy_(stage(part, cached_hidden=hidden or None, **options)[0])
-        return x_BRiCE, None
+        cells = DistinctCells(x_BRiCE.contiguous(), options["num_train_rows"])
+        for columns in cells.groups(NUMBERS_IN_CACHE):
+            hidden = [state[columns] for state in cached_hidden] if cached_hidden else None
+            # In place, as the package itself does when it saves memory.
+            cells.put_back(columns, stage(cells.take(columns), cached_hidden=hidden, **options)[0])
+        return cells.x, None
 
     return call
 
@@ -155,8 +149,9 @@ def by_rows(stage: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """For the stage that sums up each row by itself."""
 
     def call(x_BRiCE: Tensor, **options: Any) -> Tensor:
-        slices = _slices([x_BRiCE.flatten(0, 1)], 0)
-        parts = [stage(rows[None], **options)[0] for (rows,) in slices]
+        rows = x_BRiCE.flatten(0, 1)
+        count = min(len(rows), -(-rows.numel() // NUMBERS_IN_CACHE))
+        parts = [stage(some[None], **options)[0] for some in rows.tensor_split(count)]
         return torch.cat(parts).unflatten(0, x_BRiCE.shape[:2])
 
     return call
