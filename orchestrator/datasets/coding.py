@@ -19,7 +19,7 @@ MAX_COLUMNS = 20_000
 MAX_CELLS = 250_000_000
 # Records with more new keys than this have an open vocabulary, as counts of words do.
 MOST_SLIPS = 50
-_DIGIT = re.compile(r"\d")
+_NUMBER = re.compile(r"\d+")
 
 
 @dataclass(frozen=True)
@@ -119,8 +119,9 @@ def _misspelling(key: str, new_keys: set[str]) -> str | None:
     if len(new_keys) > MOST_SLIPS:
         return None
     alike = difflib.get_close_matches(key, sorted(new_keys), cutoff=0.8)
+    alike += sorted(one for one in new_keys if f" {key} " in f" {one} ")
     # Keys such as tag1 and tag7 are meant to differ.
-    return next((one for one in alike if _DIGIT.sub("", one) != _DIGIT.sub("", key)), None)
+    return next((one for one in alike if _NUMBER.sub("0", one) != _NUMBER.sub("0", key)), None)
 
 
 class CodedTable(NamedTuple):

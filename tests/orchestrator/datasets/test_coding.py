@@ -218,6 +218,7 @@ def test_a_key_that_rows_may_lack_is_still_not_taken_misspelt():
     rows = [{"signal": n % 7, "tag1": n % 2, "noise": n % 3} for n in range(30)] + [{"noise": 1}]
     coding = fit_coding(raw_table(rows)).coding
     assert np.isnan(coding.code(raw_table([{"noise": 2, "tag7": 1}]))).sum() == 2
-    for asked in ([{"signl": 2, "noise": 0}], [rows[0], {"signl": 2, "noise": 0}]):
-        with pytest.raises(InputError, match="lack 'signal', and some have 'signl'"):
-            coding.code(raw_table(asked))
+    for key in ("signl", "signal2", "signal_in_volts"):
+        for others in ([], rows[:1]):
+            with pytest.raises(InputError, match=f"lack 'signal', and some have '{key}'"):
+                coding.code(raw_table([*others, {key: 2, "noise": 0}]))

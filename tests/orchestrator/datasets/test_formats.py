@@ -134,3 +134,13 @@ def test_a_json_test_row_needs_the_keys_that_every_training_row_has(noise, saved
     rows[3]["v"] = None
     Path("test.json").write_text(json.dumps(rows))
     assert np.isnan(saved(train, "t.json", test="test.json").X).sum() == 1
+
+
+def test_a_nested_json_value_is_refused_only_in_a_column_that_is_used(noise, saved):
+    nested = json.dumps([row | {"meta": {"v": 1}} for row in noise().to_dict("records")])
+    with pytest.raises(InputError, match="column 'meta'.*drop"):
+        saved(nested, "nested.json")
+    assert saved(nested, "nested.json", drop=["meta"]).X.shape == (200, 2)
+    assert saved(noise(seed=1), test="nested.json").X.shape == (400, 2)
+    with pytest.raises(InputError, match="orient='records'"):
+        saved(noise().to_json(), "columns.json")
