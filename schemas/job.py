@@ -88,6 +88,13 @@ class SplitSpec(Strict):
     def has_folds(self) -> bool:
         return bool(self.folds or self.official or self.rolling)
 
+    @property
+    def rules(self) -> dict[str, Any]:
+        """Equal where a split seed gives the same test rows. The rest only says which are run."""
+        own_folds = None if self.official else self.folds
+        shuffle = self.seed if own_folds and self.seed != "each" else 0
+        return self.model_dump(exclude={"repeats"}) | {"folds": own_folds, "seed": shuffle}
+
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         if self.has_folds and (self.set_aside or self.copies_together):

@@ -28,14 +28,10 @@ def differences(ours: Job, theirs: Job, compare_entries: bool) -> Iterator[str]:
         for key in UNSEEN_KEYS:
             if getattr(sweep, key) != getattr(other, key):
                 yield f"another `{key}` in the sweep {name!r}"
-        for key in (
-            "test_size",
-            "official",
-            "rolling",
-            *([] if sweep.split.official else ["folds"]),
-        ):
-            if getattr(sweep.split, key) != getattr(other.split, key):
-                yield f"another `{key}` in the sweep {name!r}"
+        their_rules = other.split.rules
+        for key, value in sweep.split.rules.items():
+            if value != their_rules[key]:
+                yield f"another `{key}` in the split of the sweep {name!r}"
         for key, kind in COMPONENT_KEYS.items() if compare_entries else ():
             for one, two in itertools.product(getattr(sweep, key), getattr(other, key)):
                 same = full_name(kind, one.name) == full_name(kind, two.name)

@@ -51,11 +51,8 @@ class _Part(NamedTuple):
 
 def _splitting(sweep: Sweep, dataset: Row) -> tuple[Any, ...]:
     """Equal where a split seed gives the same test rows, and a metric means the same."""
-    # Without folds, a pinned seed only says which of the same splits are run.
-    split = sweep.split.model_dump(exclude={"repeats", *(() if sweep.split.folds else ["seed"])})
-    split["seed"] = 0 if split.get("seed", "each") == "each" else split["seed"]
     cap = min(sweep.max_rows or np.inf, dataset["n_rows"])
-    return dataset["positive"], cap, *sweep.evaluate_on, *split.items()
+    return dataset["positive"], cap, *sweep.evaluate_on, *sweep.split.rules.items()
 
 
 def _agreeing(databases: Mapping[str, Connection]) -> tuple[dict[_Part, str], list[str]]:

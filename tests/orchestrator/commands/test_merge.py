@@ -86,6 +86,13 @@ def test_a_name_that_means_something_else_is_refused_even_on_other_sizes(theirs,
     assert merged("b").added == 2
 
 
+def test_folds_from_another_shuffle_are_not_paired():
+    run("m.duckdb", split={"folds": 3})
+    run("b.duckdb", split={"folds": 3, "seed": 1}, k=[30])
+    with pytest.raises(tabsweep.InputError, match="another `seed` in the split"):
+        merged("b")
+
+
 NOISY = """
 import numpy as np
 
