@@ -15,7 +15,6 @@ from tabsweep.schemas.axes import AXES, axis_named, level_names
 from tabsweep.schemas.errors import InputError, Location, located, unknown
 from tabsweep.schemas.job import Claim, Job
 from tabsweep.schemas.measures import DEFAULT_METRICS, TASK_NAMES, measure_named
-from tabsweep.workers.folds import CrossValidation, Rolling
 
 if TYPE_CHECKING:
     from tabsweep.orchestrator.reducer.asked import AskedAnalysis
@@ -78,9 +77,8 @@ class Questions:
             for planned in runnable:
                 _check_has_their_test_rows(planned, plan)
             splitters = {planned.cell.splitter for planned in runnable}
-            own_folds = [one for one in splitters if isinstance(one, CrossValidation | Rolling)]
             metric = asked.parameters["metric"]
-            theirs = read_others(self._folder / file, metric, own_folds)
+            theirs = read_others(self._folder / file, metric, splitters)
             ours = dict.fromkeys(planned.dataset for planned in cells if not planned.status)
             found = {name: theirs[plain(name)] for name in ours if plain(name) in theirs}
             if ours and not found:

@@ -25,7 +25,7 @@ from tabsweep.schemas.result import Floats, Integers
 SIZES = ("k", "k_fraction")
 AT_LEAST = "at least this, since it beats every size of the baseline"
 AT_MOST = "at most this, since the baseline's smallest size is as good"
-CUT = "the interval stops at the sizes that were run, and may reach further"
+CUT = "the interval rests on the sizes that were run, and may reach further"
 
 
 def show(exhibit: Exhibit) -> None:

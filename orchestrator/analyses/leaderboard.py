@@ -19,7 +19,7 @@ from tabsweep.orchestrator.exhibits.exhibit import MAIN, Exhibit
 from tabsweep.orchestrator.exhibits.labels import Row
 from tabsweep.orchestrator.exhibits.tables import highest, lowest
 from tabsweep.orchestrator.inference.finding import Finding, widened
-from tabsweep.orchestrator.inference.over_datasets import over_datasets
+from tabsweep.orchestrator.inference.over_datasets import bounded_over_datasets, over_datasets
 from tabsweep.orchestrator.inference.standings import Standings
 from tabsweep.schemas.axes import level_names
 from tabsweep.schemas.measures import METRIC_ERROR
@@ -89,8 +89,8 @@ def _findings(found: Standings, entrant: int, has_improvability: bool) -> dict[s
     )
     parts = {
         None: rating.noting("one dataset gives no interval over datasets" if n == 1 else None),
-        "rank": over_datasets(found.rank[:, entrant]).within(1, entrants),
-        "winrate": over_datasets(found.winrate[:, entrant]).within(0, 1),
+        "rank": bounded_over_datasets(found.rank[:, entrant], 1, entrants),
+        "winrate": bounded_over_datasets(found.winrate[:, entrant], 0, 1),
     }
     if has_improvability:
         parts["improvability"] = over_datasets(found.improvability[:, entrant]).within(0, 1)

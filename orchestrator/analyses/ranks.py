@@ -33,7 +33,7 @@ from tabsweep.orchestrator.exhibits.exhibit import MAIN, Exhibit
 from tabsweep.orchestrator.exhibits.labels import Row, grouped, heading, varying
 from tabsweep.orchestrator.exhibits.tables import lowest
 from tabsweep.orchestrator.inference.finding import WIDENED, Finding
-from tabsweep.orchestrator.inference.over_datasets import over_datasets
+from tabsweep.orchestrator.inference.over_datasets import bounded_over_datasets
 from tabsweep.schemas.measures import Measure
 from tabsweep.schemas.result import Floats
 
@@ -84,7 +84,7 @@ def _ranked(measure: Measure, sample: Sample) -> Floats:
 
 
 def _average_rank(measure: Measure, level: int, sample: Sample) -> Finding:
-    return over_datasets(_ranked(measure, sample)[:, level])
+    return bounded_over_datasets(_ranked(measure, sample)[:, level], 1, sample.values.shape[1])
 
 
 def _test(ranked: Floats) -> Finding:

@@ -50,6 +50,24 @@ def over_datasets(values: Floats, statistic: Callable[[Floats], Any] | None = No
     return Finding(estimate, se, low, high, n=n)
 
 
+def unseen_share(n: int) -> float:
+    """The most of all datasets that could differ from n that agree (Clopper and Pearson)."""
+    return 1 - 0.025 ** (1 / n)
+
+
+def all_agree(values: Floats) -> bool:
+    return len(values) > 1 and bool(np.ptp(values) < 1e-12)
+
+
+def bounded_over_datasets(values: Floats, low: float, high: float) -> Finding:
+    """The mean of ranks or shares, which are often the same in all datasets by chance."""
+    found = over_datasets(values)
+    if not all_agree(values):
+        return found.within(low, high)
+    mean, share = found.estimate, unseen_share(len(values))
+    return replace(found, ci_low=mean + share * (low - mean), ci_high=mean + share * (high - mean))
+
+
 def paired_over_datasets(differences: Floats) -> Finding:
     """The mean difference, with Wilcoxon's signed-rank test."""
     # Slow to load, and only analyses test.

@@ -6,7 +6,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from tabsweep.orchestrator.inference.draws import t_quantile
-from tabsweep.orchestrator.inference.over_datasets import MIN_DATASETS_FOR_PERCENTILES
+from tabsweep.orchestrator.inference.over_datasets import (
+    MIN_DATASETS_FOR_PERCENTILES,
+    all_agree,
+    unseen_share,
+)
 from tabsweep.schemas.result import Floats, Integers
 
 ANCHOR_RATING = 1000
@@ -49,9 +53,14 @@ def standings(errors: Floats, datasets: Integers, anchor: int | None) -> Standin
     n = len(by_dataset)
     counts = np.random.default_rng(0).multinomial(n, np.full(n, 1 / n), RESAMPLES)
     ratings = _ratings(np.tensordot(np.r_[np.ones((1, n)), counts], wins, 1))
-    ratings += ANCHOR_RATING - (0 if anchor is None else ratings[0, anchor])
     low, high = _interval(ratings[0], ratings[1:], n) if n > 1 else np.nan * ratings[:2]
-    return Standings(ratings[0], low, high, wins, np.array([own.mean(axis=0) for own in excess]))
+    for level in range(wins.shape[1]):
+        if all_agree(wins[:, level].sum(axis=1)):
+            worst, best = _with_unseen_datasets(wins, level)
+            low[level], high[level] = min(low[level], worst), max(high[level], best)
+    shift = ANCHOR_RATING - (0 if anchor is None else ratings[0, anchor])
+    improvability = np.array([own.mean(axis=0) for own in excess])
+    return Standings(ratings[0] + shift, low + shift, high + shift, wins, improvability)
 
 
 def _interval(elo: Floats, resampled: Floats, n: int) -> Floats:
@@ -61,6 +70,15 @@ def _interval(elo: Floats, resampled: Floats, n: int) -> Floats:
     else:
         reach = (np.quantile(resampled, [0.025, 0.975], axis=0) - elo) / ndtri(0.975)
     return elo + reach * np.sqrt(n / (n - 1)) * t_quantile(n - 1)
+
+
+def _with_unseen_datasets(wins: Floats, level: int) -> Floats:
+    """Its rating if it lost to all on the datasets that could have been missed, and if it won."""
+    n, seen = len(wins), wins.mean(axis=0)
+    unseen = np.array([seen, seen])
+    unseen[:, level, :], unseen[:, :, level] = [[0], [1]], [[1], [0]]
+    unseen[:, level, level] = 0.5
+    return _ratings(n * (seen + unseen_share(n) * (unseen - seen)))[:, level]
 
 
 def _wins(errors: Floats) -> Floats:

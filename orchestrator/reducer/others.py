@@ -21,6 +21,9 @@ from tabsweep.schemas.dataset import DatasetSpec
 from tabsweep.schemas.errors import InputError
 from tabsweep.schemas.job import SplitSpec
 from tabsweep.schemas.splitter import Splitter
+from tabsweep.workers.folds import CrossValidation, Rolling
+
+OwnFolds = CrossValidation | Rolling
 
 
 class Result(NamedTuple):
@@ -42,39 +45,44 @@ def check_one_spelling(kind: str, names: Iterable[str]) -> None:
             )
 
 
-def _check_split(table: RawTable, own_folds: Collection[Splitter]) -> None:
-    """A fold's number does not say how the rows were cut, so the table must."""
-    if not table.matches("split"):
+def _check_split(table: RawTable, ours: Collection[Splitter]) -> None:
+    """A fold's number does not say how the rows were cut, so for our own the table must."""
+    needs_stating = any(isinstance(one, OwnFolds) for one in ours)
+    if needs_stating and not table.matches("split"):
         raise InputError(
             "its results are not on this job's own folds. Use their splits, as with split: "
             "{official: true}. If they are from tabsweep, add a column `split` that holds their "
             "job's, such as {folds: 5}."
         )
-    for text in pc.unique(as_text(table.columns[table.find("split")])).to_pylist():
-        try:
-            split = SplitSpec.model_validate(parse_value(text or "", "its column `split`"))
-        except ValidationError:
-            raise InputError(
-                f"its column `split` holds {text!r}. Write their job's, such as {{folds: 5}}."
-            ) from None
-        if {ours.identity for ours in own_folds} != {splitter_of(split, None).identity}:
-            raise InputError(
-                f"its results are from the split {text}, whose test rows are not this job's. "
-                "Give this job that `split`."
-            )
+    for name in table.matches("split"):
+        for text in pc.unique(as_text(table.columns[name])).to_pylist():
+            if not needs_stating and not (text or "").strip().startswith("{"):
+                continue  # Other tools number their splits under this name.
+            theirs = _splitter_in(text or "")
+            differs = any(one.identity != theirs.identity for one in ours)
+            if differs and (needs_stating or isinstance(theirs, OwnFolds)):
+                raise InputError(
+                    f"its results are from the split {text}, whose test rows are not this job's. "
+                    "Give this job that `split`."
+                )
+
+
+def _splitter_in(text: str) -> Splitter:
+    try:
+        return splitter_of(SplitSpec.model_validate(parse_value(text, "its column `split`")), None)
+    except ValidationError:
+        raise InputError(
+            f"its column `split` holds {text!r}. Write their job's, such as {{folds: 5}}."
+        ) from None
 
 
 def read_others(
-    path: Path, metric: str, own_folds: Collection[Splitter] = ()
+    path: Path, metric: str, splitters: Collection[Splitter] = ()
 ) -> dict[str, list[Result]]:
-    """By the dataset's name, without regard to letter case.
-
-    `own_folds` are the job's splitters whose folds only tabsweep makes.
-    """
+    """By the dataset's name, without regard to letter case. `splitters` are the job's."""
     try:
         table = read_file(path, DatasetSpec(path=path.name), metric)
-        if own_folds:
-            _check_split(table, own_folds)
+        _check_split(table, splitters)
         numbers = [table.find(name) for name in ("fold", metric)] + table.matches("repeat")[:1]
         datasets, methods = (
             trimmed(as_text(table.columns[table.find(name)])).to_pylist()

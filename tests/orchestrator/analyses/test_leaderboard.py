@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
 
 import tabsweep
 from tabsweep.orchestrator.inference.standings import standings
@@ -165,3 +166,25 @@ def test_equal_methods_seldom_get_ratings_that_lie_apart(datasets):
         found = standings(np.c_[lead, -lead], np.arange(datasets).repeat(20), None)
         apart.append(found.elo_low.max() > found.elo_high.min())
     assert 0.02 < np.mean(apart) < 0.08
+
+
+def test_results_on_folds_do_not_meet_those_on_a_test_file():
+    frame = pd.DataFrame({"x": np.arange(60) % 7, "y": np.arange(60) % 2})
+    frame.to_csv("a.csv", index=False)
+    errors(1).assign(dataset="a", split="{folds: 3}").to_csv("theirs.csv", index=False)
+    with pytest.raises(tabsweep.InputError, match="whose test rows are not this job's"):
+        run(
+            datasets=[{"path": "a.csv", "test": "a.csv", "target": "y"}],
+            analyses=[{"name": "leaderboard", "others": "theirs.csv"}],
+        )
+
+
+@pytest.mark.parametrize("datasets", [3, 6, 20])
+def test_winning_everywhere_has_clopper_and_pearsons_bound(datasets):
+    frame = planted(datasets=datasets).assign(metric_error=lambda f: 1.0 + (f.method == "random"))
+    rows = analyse(frame, "leaderboard", vary="method", time=None)
+    least = binomtest(datasets, datasets).proportion_ci().low
+    assert one(rows, "leaderboard-winrate", term="fps").ci_low == pytest.approx(least)
+    assert one(rows, "leaderboard-rank", term="fps").ci_high == pytest.approx(2 - least)
+    half_of_lead = 200 * np.log10(least / (1 - least))
+    assert one(rows, "leaderboard", term="fps").ci_low == pytest.approx(1000 + half_of_lead)
