@@ -146,7 +146,8 @@ def _pooled(by_dataset: dict[str, Finding]) -> Finding:
         most = np.fmax(logs, [one.at_most for one in known.values()])
         found = widened(found, [over_datasets(least), over_datasets(most)], tests_zero=False)
     remarks = ["the geometric mean over datasets"]
-    is_cut = np.array([CUT in (one.note or "") for one in known.values()])
+    notes = [one.note or "" for one in known.values()]
+    is_cut = np.array([CUT in note and (AT_LEAST in note or AT_MOST in note) for note in notes])
     if is_cut.any() and len(known) > 1:
         # Values that were cut at one size agree by force, which is no sign of precision.
         own = [[one.ci_low, one.ci_high] for one in known.values()]
