@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from typing import Any, Self, TypeVar
@@ -13,9 +14,17 @@ class NoAnswer(Exception):
     """The process ended, or was ended for taking too long."""
 
 
-def _set_up() -> None:
+def _end_with(parent: int) -> None:
+    """A parent that is killed cannot end this process, which would wait for work for ever."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def _set_up(parent: int) -> None:
     from tqdm import tqdm
 
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     # What it prints goes to stderr, since our stdout may be JSON.
     os.dup2(2, 1)
     # The usual lock of tabpfn's progress bar is a semaphore, which a killed process would leak.
@@ -43,7 +52,9 @@ class Aside:
         # Unlike multiprocessing's, loky's processes do not run the user's script again.
         from joblib.externals.loky import ProcessPoolExecutor
 
-        self._executor = self._executor or ProcessPoolExecutor(1, initializer=_set_up)
+        self._executor = self._executor or ProcessPoolExecutor(
+            1, initializer=_set_up, initargs=(os.getpid(),)
+        )
         try:
             return self._executor.submit(function, *arguments).result(limit_s)
         except TimeoutError:
