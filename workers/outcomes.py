@@ -1,6 +1,6 @@
 """Gathers what a batch of tasks leaves, and cuts large outputs into blocks for the store."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -21,6 +21,21 @@ class PackedOutcomes(NamedTuple):
     outputs: pa.Table
     scores: pa.Table
     failures: pa.Table
+
+    def __reduce__(self) -> tuple[Callable[..., "PackedOutcomes"], tuple[pa.Buffer, ...]]:
+        # Ray would take each column apart in Python, which is slow for a small batch.
+        return _from_streams, tuple(_as_stream(table) for table in self)
+
+
+def _as_stream(table: pa.Table) -> pa.Buffer:
+    stream = pa.BufferOutputStream()
+    with pa.ipc.new_stream(stream, table.schema) as writer:
+        writer.write_table(table)
+    return stream.getvalue()
+
+
+def _from_streams(*streams: pa.Buffer) -> PackedOutcomes:
+    return PackedOutcomes(*(pa.ipc.open_stream(stream).read_all() for stream in streams))
 
 
 @dataclass

@@ -11,7 +11,7 @@ from ray.exceptions import RayError, RayTaskError
 
 from tabsweep.orchestrator.execution import capacity, sizing
 from tabsweep.orchestrator.execution.backlog import Backlog, Batch
-from tabsweep.orchestrator.execution.executor import Ended, Work
+from tabsweep.orchestrator.execution.executor import Ended, Work, joined
 from tabsweep.schemas.errors import TabsweepError
 from tabsweep.workers import process
 from tabsweep.workers.actor import Actor, Introduction, Setup
@@ -83,7 +83,7 @@ class ActorPool:
                 outcomes = self._collect()
                 # Before the results are written, so that no actor waits for the disk.
                 self._dispatch()
-                yield from outcomes
+                yield from joined(outcomes)
             for member in self.members:
                 if member.batch:
                     self.backlog.put_back(member.batch)

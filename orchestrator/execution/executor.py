@@ -1,12 +1,16 @@
 """What the driver asks of whatever runs its tasks."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
+
+import pyarrow as pa
 
 from tabsweep.orchestrator.planning.plan import Plan
 from tabsweep.schemas.pending import Assignment, PendingTasks, StoredOutput
 from tabsweep.workers.outcomes import PackedOutcomes
+
+JOINED_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,17 @@ class Ended(NamedTuple):
     outcomes: PackedOutcomes
     n_tasks: int
     """How many of the work's tasks they bring to an end."""
+
+
+def joined(several: Sequence[Ended]) -> Iterator[Ended]:
+    """The same outcomes in fewer pieces, since each piece costs a write to disk."""
+    size = sum(table.get_total_buffer_size() for ended in several for table in ended.outcomes)
+    if len(several) < 2 or size > JOINED_BYTES:
+        yield from several
+        return
+    tables = zip(*(ended.outcomes for ended in several), strict=True)
+    outcomes = PackedOutcomes(*map(pa.concat_tables, tables))
+    yield Ended(outcomes, sum(ended.n_tasks for ended in several))
 
 
 class Executor(Protocol):

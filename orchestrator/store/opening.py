@@ -19,6 +19,9 @@ from tabsweep.orchestrator.store.database import (
 from tabsweep.orchestrator.store.writer import Store, writing
 from tabsweep.schemas.errors import InputError, TabsweepError
 
+LAST_ID = """SELECT greatest((SELECT max(entry_id) FROM plans), (SELECT max(run_id) FROM runs),
+                             (SELECT max(reduction_id) FROM reductions), 0)"""
+
 
 def _create(path: Path) -> None:
     """Built aside, so that no reader ever meets half a database."""
@@ -50,7 +53,13 @@ def _checked_store(path: Path) -> Store:
         check_is_whole(database, path, tables)
         parts = reader.unfolded_parts(path, database, tables)
         damaged = [part for part in parts if not journal.is_sound(part, database)]
-    store = Store(path, {part.path for part in damaged})
+        sound = [part for part in parts if part not in damaged]
+        reader.define_views(database, tables, sound, job=None, for_sql=LAST_ID)
+        [(last_id,)] = database.execute(LAST_ID).fetchall()
+        # The reader makes these up for jobs of format 1, until they are stored.
+        upgraded = database.sql("FROM plans SEMI JOIN format_1_jobs USING (job)").to_arrow_table()
+    store = Store(path, {part.path for part in damaged}, last_id)
+    store.append_table("plans", upgraded)
     if damaged:
         # Before they are moved, so that a kill in between leaves the repair still to do.
         store.edit(lambda database: database.execute(layout.script("repair")))

@@ -70,15 +70,26 @@ def read(
     with attached(path, memory_mb) as (database, tables):
         parts = unfolded_parts(path, database, tables)
         damaged = _find_damage(path, parts, database) if damaged is None else damaged
-        parts = [part for part in parts if part.path not in damaged]
-        sources = _sources(tables, parts)
-        wanted, views = layout.needed_for(for_sql)
-        _define_tables(database, sources, [table for table in wanted if table != "plans"])
-        _define_plans(database, sources, job)
-        database.execute(views)
+        sound = [part for part in parts if part.path not in damaged]
+        define_views(database, tables, sound, job, for_sql)
         # So that the journal stays readable if a caller shuts off access to other files.
         database.execute(f"SET allowed_directories = [{literal(journal_of(path))}]")
         yield database
+
+
+def define_views(
+    database: Connection,
+    tables: set[str],
+    parts: list[journal.Part],
+    job: str | None,
+    for_sql: str | None,
+) -> None:
+    """Over the attached file's tables and these parts of its journal."""
+    sources = _sources(tables, parts)
+    wanted, views = layout.needed_for(for_sql)
+    _define_tables(database, sources, [table for table in wanted if table != "plans"])
+    _define_plans(database, sources, job)
+    database.execute(views)
 
 
 @contextmanager

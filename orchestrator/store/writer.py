@@ -55,22 +55,11 @@ def table_from_rows(table: str, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
 
 
 class Store:
-    def __init__(self, path: Path, damaged: Collection[Path]) -> None:
+    def __init__(self, path: Path, damaged: Collection[Path], last_id: int) -> None:
         """Use `open_store`. `damaged` are the journal's parts that must be passed over."""
         self.path, self.damaged, self.memory_mb = path, damaged, FIRST_MEMORY_MB
         self._next_fold = time.monotonic() + FOLD_EVERY_S
-        self._last_id = max((part.order for part in journal.parts_of(path)), default=0)
-        with self.read(for_sql="runs, reductions") as database:
-            [(stored,)] = database.execute(
-                "SELECT greatest((SELECT max(entry_id) FROM plans), (SELECT max(run_id) FROM runs),"
-                " (SELECT max(reduction_id) FROM reductions), 0)"
-            ).fetchall()
-            # The reader makes these up for jobs of format 1, until they are stored.
-            upgraded = database.sql(
-                "FROM plans SEMI JOIN format_1_jobs USING (job)"
-            ).to_arrow_table()
-        self._last_id = max(self._last_id, stored)
-        self.append_table("plans", upgraded)
+        self._last_id = max([last_id, *(part.order for part in journal.parts_of(path))])
         self.run_id = self.new_id()
 
     def new_id(self) -> int:
@@ -111,7 +100,7 @@ class Store:
         given = {name: pa.repeat(value, len(rows)) for name, value in fixed.items()}
         columns = [given[name] if name in given else rows[name] for name in schema.names]
         content = pa.BufferOutputStream()
-        whole = pa.table(columns, names=schema.names).cast(schema)
+        whole = pa.table(columns, schema=schema)
         # A part lasts for seconds, so it need not be small.
         pq.write_table(whole, content, use_dictionary=False, compression="lz4")
         with writing(self.path):

@@ -45,7 +45,7 @@ app.command()(reporting.report)
 app.command()(reporting.compare)
 app.command()(doctor.doctor)
 MAX_TABLE_ROWS = 1_000
-GC_THRESHOLD = 100_000
+GC_THRESHOLD = 500_000
 
 
 class Format(StrEnum):
@@ -170,7 +170,7 @@ def sql(
 @app.command()
 def status(db: Db = DEFAULT_DB, job: OneJob = None) -> None:
     """Show progress, and failures grouped by cause."""
-    from tabsweep.cli.summaries import show_status
+    from tabsweep.cli.status import show_status
     from tabsweep.orchestrator.store.reader import read
 
     with read(lasting(db), job, for_sql="planned") as database:

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
+from tabsweep.cli.status import MAX_CAUSES, show_rows, show_status
 from tabsweep.orchestrator.reducer.headline import headline_metric
-from tabsweep.orchestrator.store import status
 from tabsweep.orchestrator.store.current import current_measures, current_targets
 from tabsweep.orchestrator.store.database import Connection
 from tabsweep.orchestrator.store.reader import records
@@ -18,25 +18,7 @@ if TYPE_CHECKING:
 
 MAX_ROWS, LEAST_ROWS = 60, 6
 MAX_TABLES = 6
-MAX_CAUSES = 12
 ROW_AXES = [axis for axis in AXES if axis not in ("k", "k_fraction")]
-
-
-def show_rows(rows: list[dict[str, Any]], title: str | None = None) -> None:
-    if rows:
-        show_table(list(rows[0]), [list(row.values()) for row in rows], title)
-
-
-def show_status(database: Connection) -> int:
-    """Returns how many results failed."""
-    progress = status.progress(database)
-    show_rows(progress, "Results (one for each task and adjustment)")
-    if any(row["failed"] or row["skipped"] for row in progress):
-        causes = status.causes(database)
-        show_rows(causes[:MAX_CAUSES], "Causes")
-        if len(causes) > MAX_CAUSES:
-            print(f"... and {len(causes) - MAX_CAUSES} more, in the error column of results.")
-    return sum(row["failed"] for row in progress)
 
 
 def show_claims(database: Connection) -> None:
