@@ -44,7 +44,7 @@ def merge(sources: list[Path], target: Path) -> Merged:
         with read(source, for_sql="plans"):
             pass
     with open_store(target) as store:
-        before = _count_tasks(store)
+        before = _census(store)
         jobs: dict[str, None] = {}
         try:
             for source in (source for source in sources if source.resolve() != store.path):
@@ -57,14 +57,21 @@ def merge(sources: list[Path], target: Path) -> Merged:
         finally:
             # Also when a later source is refused, since the earlier ones are in.
             unscored = {job: store.with_enough_memory(partial(_score, job, store)) for job in jobs}
-            for job in _job_names(store) if jobs else ():
+            after = _census(store)
+            for job in after.jobs if jobs else ():
                 reduce(job, store)
-        return Merged(_count_tasks(store) - before, {job: n for job, n in unscored.items() if n})
+        return Merged(after.n_tasks - before.n_tasks, {job: n for job, n in unscored.items() if n})
 
 
-def _count_tasks(store: Store) -> int:
-    with store.read(for_sql="outputs") as database:
-        return database.execute("SELECT count(*) FROM outputs").fetchall()[0][0]
+class _Census(NamedTuple):
+    n_tasks: int
+    jobs: list[str]
+
+
+def _census(store: Store) -> _Census:
+    with store.read(for_sql="outputs, latest_plans") as database:
+        [(n_tasks,)] = database.execute("SELECT count(*) FROM outputs").fetchall()
+        return _Census(n_tasks, _names_in(database))
 
 
 def _names_in(database: Connection) -> list[str]:
@@ -73,20 +80,16 @@ def _names_in(database: Connection) -> list[str]:
     ]
 
 
-def _job_names(store: Store) -> list[str]:
-    with store.read(for_sql="latest_plans") as database:
-        return _names_in(database)
-
-
 def _add(source: Path, store: Store) -> list[str]:
     """Returns the names of its jobs."""
     with read(source, memory_mb=store.memory_mb) as theirs:
         their_history = {job: revisions.history(theirs, job) for job in _names_in(theirs)}
-        with store.read(for_sql="plan_cells, plan_datasets") as ours:
+        with store.read(for_sql=f"plan_cells, plan_datasets, {copying.HOLDINGS}") as ours:
             our_history = {job: revisions.history(ours, job) for job in their_history}
             for job, known in our_history.items():
                 if known:
                     _check_same_meaning(source, ours, known[-1], theirs, their_history[job][-1])
+            copying.lend_holdings(ours, theirs)
         copying.copy_results(theirs, store)
         for job, history in their_history.items():
             _add_revisions(history, our_history[job], theirs, store)

@@ -12,6 +12,7 @@ from tabsweep.schemas.ledger import Revision
 
 ROWS_AT_ONCE = 50_000
 PART_BYTES = 16 * 2**20
+HOLDINGS = "runs, outputs, task_scores, task_failures"
 # The tasks that both databases computed, each by itself.
 _CONTESTED = """SELECT task_id FROM outputs o JOIN our_outputs ours USING (task_id)
                 WHERE o.run_id <> ours.run_id"""
@@ -30,16 +31,22 @@ def copy_rows(query: str, source: Connection, table: str, store: Store, **fixed:
         store.append_table(table, pa.Table.from_batches([batch]), **fixed)
 
 
+def lend_holdings(ours: Connection, theirs: Connection) -> None:
+    """Tell the other database what the store holds. `ours` must show the views of HOLDINGS."""
+    lend("SELECT run_id FROM runs", ours, "our_runs", theirs)
+    lend("SELECT task_id, run_id FROM outputs", ours, "our_outputs", theirs)
+    lend("SELECT task_id, score_key FROM task_scores", ours, "our_scores", theirs)
+    lend("SELECT task_id, run_id, score_key FROM task_failures", ours, "our_failures", theirs)
+    for side in (theirs, ours):
+        lend(_CONTESTED, theirs, "contested", side)
+    lend(_FINGERPRINTS, ours, "our_fingerprints", theirs)
+
+
 def copy_results(theirs: Connection, store: Store) -> None:
-    """Where both hold a task, the store's output stays, and gets no score of a different one."""
-    with store.read(for_sql="runs, outputs, task_scores, task_failures") as ours:
-        lend("SELECT run_id FROM runs", ours, "our_runs", theirs)
-        lend("SELECT task_id, run_id FROM outputs", ours, "our_outputs", theirs)
-        lend("SELECT task_id, score_key FROM task_scores", ours, "our_scores", theirs)
-        lend("SELECT task_id, run_id, score_key FROM task_failures", ours, "our_failures", theirs)
-        for side in (theirs, ours):
-            lend(_CONTESTED, theirs, "contested", side)
-        lend(_FINGERPRINTS, ours, "our_fingerprints", theirs)
+    """Those that the store lacked at `lend_holdings`.
+
+    Where both hold a task, the store's output stays, and gets no score of a different one.
+    """
     theirs.execute(
         f"""CREATE OR REPLACE TEMP TABLE differing AS
             SELECT task_id FROM (({_FINGERPRINTS}) EXCEPT FROM our_fingerprints)"""
