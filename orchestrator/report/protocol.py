@@ -15,9 +15,12 @@ from tabsweep.schemas.job import Job, Sweep
 from tabsweep.schemas.seeds import AdaptiveSeeds, CrossedSeeds, SeedRange
 
 MOST_LISTED = 6
-SEEDS_RUN = """SELECT sweep, list(DISTINCT seed ORDER BY seed) AS seeds,
-                      count(DISTINCT split_seed) AS n_splits
-               FROM plan_tasks JOIN cells USING (plan_id, cell) GROUP BY sweep"""
+SEEDS_RUN = """SELECT sweep, list_sort(list_distinct(flatten(list(seeds)))) AS seeds,
+                      min(n_splits) AS fewest_splits, max(n_splits) AS most_splits
+               FROM (SELECT sweep, list(DISTINCT seed) AS seeds,
+                            count(DISTINCT split_seed) AS n_splits
+                     FROM plan_tasks JOIN cells USING (plan_id, cell) GROUP BY sweep, dataset)
+               GROUP BY sweep"""
 
 
 def protocol_section(database: Connection, job: Job) -> Section:
@@ -70,7 +73,7 @@ def _split(sweep: Sweep, merged: Row | None) -> str:
     split, share = sweep.split, f"{100 * sweep.split.test_size:.3g}%"
     if split.rolling:
         return f"A backtest on the latest {share} of the rows, in {split.rolling} windows."
-    in_all = f"{merged['n_splits']:,} in all over the merged runs" if merged else ""
+    in_all = _splits_run(merged) if merged else ""
     if split.official and merged:
         return f"OpenML's own folds, {in_all}."
     if split.official:
@@ -104,6 +107,13 @@ def _split(sweep: Sweep, merged: Row | None) -> str:
     if sweep.evaluate_on == ["context"]:
         text += " The model predicts its own context in their place."
     return text + " Copies of a row stay on one side." * split.copies_together
+
+
+def _splits_run(merged: Row) -> str:
+    fewest, most = merged["fewest_splits"], merged["most_splits"]
+    if fewest == most:
+        return f"{most:,} in all over the merged runs"
+    return f"from {fewest:,} to {most:,} for a dataset, over the merged runs"
 
 
 def _seeds(sweep: Sweep, merged: Row | None) -> str:

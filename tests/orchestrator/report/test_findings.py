@@ -205,3 +205,11 @@ def test_the_protocol_of_a_merged_job_has_every_files_seeds():
     page = Path(tabsweep.load().report("r.html")).read_text()
     assert "4 (0, 1, 2, 3) over the merged runs" in page
     assert "drawn for each split seed (2 in all" in page
+
+
+def test_the_protocol_of_a_merged_job_says_when_its_datasets_have_unequal_splits():
+    for db, dataset, seeds in (("a", "iris", [0, 1]), ("b", "wine", [2, 3, 4])):
+        job = write_job(datasets=[f"builtin:{dataset}"], seeds=seeds)
+        command("run", job, "--in-process", "--db", f"{db}.duckdb")
+    command("merge", "a.duckdb", "b.duckdb")
+    assert "(from 2 to 3 for a dataset" in Path(tabsweep.load().report("r.html")).read_text()
