@@ -1,5 +1,6 @@
 """Reads others' results for each split, which a leaderboard sets beside a sweep's own."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -38,7 +39,8 @@ def check_one_spelling(kind: str, names: Iterable[str]) -> None:
     """A second spelling would be ranked as a rival that has few results."""
     first_spellings: dict[str, str] = {}
     for name in dict.fromkeys(names):
-        if (first := first_spellings.setdefault(plain(as_it_looks(name)), name)) != name:
+        gist = plain(unicodedata.normalize("NFKC", as_it_looks(name))).rstrip(".\0")
+        if (first := first_spellings.setdefault(gist, name)) != name:
             raise InputError(
                 f"some rows have the {kind} {first!r}, and others {name!r}. Spell it one way, or "
                 "rename one if they differ."

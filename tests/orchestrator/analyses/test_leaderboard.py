@@ -142,19 +142,20 @@ def test_a_job_sets_others_results_beside_its_own_and_keeps_them(tmp_path):
         run(analyses=[{"name": "leaderboard", "others": "theirs.csv"}])
 
 
-def test_a_method_with_two_spellings_is_refused(tmp_path):
+@pytest.mark.parametrize("slip", ["new_model", "New model.", "Ｎｅｗ model"])
+def test_a_method_with_two_spellings_is_refused(slip, tmp_path):
     errors = pd.DataFrame(
         {
             "dataset": ["a", "a", "b", "b"],
             "fold": 0,
-            "method": ["old", "New model", "old", "new_model"],
+            "method": ["old", "New model", "old", slip],
             "metric_error": [0.3, 0.2, 0.5, 0.6],
         }
     )
     errors.to_csv(tmp_path / "theirs.csv", index=False)
-    with pytest.raises(tabsweep.InputError, match="'New model', and others 'new_model'"):
+    with pytest.raises(tabsweep.InputError, match=f"'New model', and others '{slip}'"):
         tabsweep.leaderboard(errors)
-    with pytest.raises(tabsweep.InputError, match="'New model', and others 'new_model'"):
+    with pytest.raises(tabsweep.InputError, match=f"'New model', and others '{slip}'"):
         read_others(tmp_path / "theirs.csv", "metric_error")
 
 
