@@ -98,6 +98,11 @@ class TableCoding:
                     "spelling, or give it as null where it is unknown."
                 )
             is_lacking = key in table.omitted or key not in keys
+            if is_lacking and (holder := table.holders.get(key)) in new_keys:
+                raise InputError(
+                    f"some of these rows have {name!r} inside {keys[holder]!r}, which no training "
+                    "row had. Move it to the top level."
+                )
             if is_lacking and (slip := _misspelling(key, new_keys)):
                 raise InputError(
                     f"some of these rows lack {name!r}, and some have {keys[slip]!r}, which no "

@@ -119,9 +119,13 @@ def _from_records(rows: list[dict[Any, Any]]) -> RawTable:
             raise InputError(
                 f"some rows have {other!r}, and others {key!r}. Spell the key one way."
             )
+    holders: dict[str, str] = {}
     for key in keys:
         values = [row.get(key) for row in rows]
         kinds = set(map(type, values)) - {type(None)}
+        if dict in kinds:
+            inner = {name for value in values if isinstance(value, dict) for name in value}
+            holders |= {plain(str(name)): plain(str(key)) for name in inner}
         with in_column(str(key)):
             is_plain = kinds in ({str}, {float}, {bool}, set()) or (
                 kinds == {int} and all(abs(value or 0) < 2**63 for value in values)
@@ -130,7 +134,7 @@ def _from_records(rows: list[dict[Any, Any]]) -> RawTable:
                 _in_arrow(values) if is_plain else _from_objects(pd.Series(values, dtype=object))
             )
     omitted = frozenset(plain(str(key)) for key in keys if any(key not in row for row in rows))
-    return replace(RawTable.of(list(map(str, keys)), columns), omitted=omitted)
+    return replace(RawTable.of(list(map(str, keys)), columns), omitted=omitted, holders=holders)
 
 
 def _from_pandas(frame: pd.DataFrame) -> RawTable:

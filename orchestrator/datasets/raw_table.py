@@ -2,9 +2,9 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import TypeAlias
 
@@ -36,6 +36,8 @@ class RawTable:
     """Rows of empty cells, and repeats of the header."""
     omitted: frozenset[str] = frozenset()
     """The `plain` names of columns that only some of its records have a key for."""
+    holders: Mapping[str, str] = field(default_factory=dict)
+    """For the `plain` name of each key inside a nested object, that of the column it is in."""
 
     @classmethod
     def of(cls, names: Sequence[str], columns: Sequence[Column]) -> "RawTable":
@@ -196,9 +198,12 @@ def as_text(column: Column) -> Column:
     try:
         return column.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-        raise InputError(
-            f"its type, {column.type}, is not supported. List it under `drop`."
-        ) from None
+        kind = (
+            "lists or objects"
+            if pa.types.is_nested(column.type)
+            else f"values of the type {column.type}"
+        )
+        raise InputError(f"{kind} are not supported. List it under `drop`.") from None
 
 
 def as_floats(column: Column) -> Floats:

@@ -222,3 +222,5 @@ def test_a_key_that_rows_may_lack_is_still_not_taken_misspelt():
         for others in ([], rows[:1]):
             with pytest.raises(InputError, match=f"lack 'signal', and some have '{key}'"):
                 coding.code(raw_table([*others, {key: 2, "noise": 0}]))
+    with pytest.raises(InputError, match="'signal' inside 'meta'"):
+        coding.code(raw_table([rows[0], {"meta": {"signal": 2}, "noise": 0}]))
