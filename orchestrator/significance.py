@@ -24,6 +24,7 @@ def shortfalls(plan: Plan) -> Iterator[str]:
             if planned.sweep in asked.sweeps
             and (not planned.status or planned.cell.dataset not in plan.data)
         ]
+        cells = _each_dataset_once(cells, plan)
         present = sorted({planned.target for planned in cells})
         for applied in asked.for_targets(present, plan.measures(asked.sweep)):
             datasets = _datasets_of_each(
@@ -32,6 +33,17 @@ def shortfalls(plan: Plan) -> Iterator[str]:
             if text := shortfall(max(map(len, datasets), default=0), len(datasets)):
                 name = applied.variant or asked.spec.name
                 yield f"{f'{asked.sweep}, ' if plan.job.sweeps else ''}{name}: {text}"
+
+
+def _each_dataset_once(cells: list[PlannedCell], plan: Plan) -> list[PlannedCell]:
+    first_names: dict[object, str] = {}
+
+    def is_first(name: str) -> bool:
+        source = plan.sources[name]
+        data = (source.data.checksum, source.positive) if source.data else name
+        return first_names.setdefault(data, name) == name
+
+    return [planned for planned in cells if is_first(planned.dataset)]
 
 
 def _datasets_of_each(asked: "AskedAnalysis", cells: list[PlannedCell]) -> list[set[str]]:

@@ -113,7 +113,8 @@ class Results:
         comparisons, left_out = compare_jobs(self.db, jobs, metric, baseline)
         if left_out:
             warnings.warn(
-                f"no results on the same splits and seeds, so left out: {', '.join(left_out)}.",
+                "no results on the same sizes, splits and seeds, so left out: "
+                f"{', '.join(left_out)}.",
                 stacklevel=2,
             )
         columns = ["analysis", "metric", "term", "baseline", "dataset", "k", "k_fraction", "beta"]

@@ -24,6 +24,8 @@ from tabsweep.orchestrator.inference.standings import Standings
 from tabsweep.schemas.axes import level_names
 from tabsweep.schemas.measures import METRIC_ERROR
 
+IMPUTED = "the anchor's results stand in for some of its own"
+
 
 def _best_share(row: Row) -> float | None:
     return {"win rate": highest(row), "improvability": lowest(row)}.get(row["analysis"])
@@ -31,11 +33,10 @@ def _best_share(row: Row) -> float | None:
 
 def show(exhibit: Exhibit) -> None:
     ratings = exhibit.table(f"Elo by {exhibit.metric}", {MAIN: "Elo"}, ".0f", highest)
-    exhibit.say(
-        sentences.of_leader(
-            ratings, f"Elo by {exhibit.metric}", sentences.written(".0f"), highest, exhibit.vary
-        )
+    leader = sentences.of_leader(
+        ratings, f"Elo by {exhibit.metric}", sentences.written(".0f"), highest, exhibit.vary
     )
+    exhibit.say(leader and leader + sentences.of_imputed(exhibit.rows("imputed")))
     shares = {"winrate": "win rate", "improvability": "improvability", "imputed": "imputed"}
     exhibit.table(
         "Win rate, and the share of its error that the best avoids", shares, ".1%", _best_share
@@ -103,18 +104,21 @@ def _standings(contest: Contest, imputes: bool, remark: str | None) -> Iterator[
     measure = comparison.evidence.measure(metric)
     # A share of an error means something only if no error is below 0.
     has_improvability = bool((measure.error(comparison.survivors().values) >= 0).all())
+    imputed = replace(comparison, values=contest.is_imputed.astype(float)).survivors()
+    imputed_shares = imputed.dataset_means()
     for entrant in order:
         keys, name = contest.keys[entrant], contest.names[entrant]
+        share = imputed_shares[:, entrant]
         extremes = [
             _findings(one, entrant, has_improvability) for one in contest.at_extremes(entrant)
         ]
         for part, finding in _findings(found, entrant, has_improvability).items():
             finding = widened(finding, [one[part] for one in extremes]) if extremes else finding
             finding = comparison.accounted(finding).noting(None if part else remark)
-            yield Estimate(keys, metric, name, finding, part)
+            yield Estimate(
+                keys, metric, name, finding.noting(IMPUTED if share.any() else None), part
+            )
         if imputes:
-            imputed = replace(comparison, values=contest.is_imputed.astype(float)).survivors()
-            share = imputed.dataset_means()[:, entrant]
             yield Estimate(keys, metric, name, Finding(share.mean(), n=len(share)), "imputed")
         for rival in order[order != entrant]:
             wins = Finding(found.wins[:, entrant, rival].mean(), n=len(found.wins))

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabsweep.orchestrator.comparison.evidence import SEEDS, Evidence, codes_of
-from tabsweep.orchestrator.store.current import current_measures
+from tabsweep.orchestrator.store.current import current_measures, repeated_datasets
 from tabsweep.orchestrator.store.database import Connection
 from tabsweep.orchestrator.store.reader import records
 from tabsweep.schemas.axes import AXES
@@ -43,7 +43,10 @@ def load_evidence(database: Connection, sweeps: Sequence[str], wanted: Collectio
         {mark: np.array([bool(one[mark]) for one in cells])[cell] for mark in marks},
     )
     of_cells["n_folds"] = np.array([one["n_folds"] or 0 for one in cells])[cell]
+    earlier_names = repeated_datasets(database, sweeps)
     for one in cells:
+        # The same data under a second name is no further evidence.
+        one["dataset"] = earlier_names.get(one["dataset"], one["dataset"])
         # The k that a share comes to differs by dataset, and must not keep datasets apart.
         one["k"] = None if one["k_fraction"] else one["k"]
     for name, axis in AXES.items():
@@ -55,8 +58,8 @@ def load_evidence(database: Connection, sweeps: Sequence[str], wanted: Collectio
     frame = pd.concat([tasks, pd.DataFrame(of_cells), pd.DataFrame(extras)], axis=1)
     # Sorted, so that no estimate depends on the order in which tasks finished.
     frame = frame.sort_values(["cell_position", *SEEDS], ignore_index=True)
-    if len(sweeps) > 1:
-        # A task that two sweeps share counts once.
+    if len(sweeps) > 1 or earlier_names:
+        # A task that two sweeps or two names share counts once.
         repeated = pd.Series(codes_of(frame, [*AXES, *SEEDS])).duplicated()
         frame = frame[~repeated].reset_index(drop=True)
     return Evidence(frame, levels, current_measures(database, sweeps[0]), database)

@@ -1,9 +1,10 @@
 """Says what estimates show, in sentences that are no stronger than their evidence."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from tabsweep.orchestrator.comparison.differences import LARGER, SMALLER
+from tabsweep.orchestrator.comparison.pairing import named as first_few
 from tabsweep.orchestrator.exhibits.labels import (
     Row,
     heading,
@@ -19,6 +20,7 @@ from tabsweep.orchestrator.inference.power import ALPHA
 from tabsweep.schemas.axes import AXES, COMPONENT_AXES
 from tabsweep.schemas.measures import Measure
 
+MOST_IMPUTED = 3
 Writer = Callable[[float], str]
 
 
@@ -97,7 +99,9 @@ def of_differences(
     gains = [row for row in clear if sign * row["estimate"] > 0 and measure.better]
     row = max(gains or clear or pooled, key=lambda row: abs(row["estimate"]))
     level, baseline = (level_named(row[key], vary) for key in ("term", "baseline"))
-    level += setting(row, pooled)
+    # A setting that gave no estimate still shows that this one is not the only one.
+    empty = [one for one in rows if one["dataset"] is None and one["estimate"] is None]
+    level += setting(row, [*pooled, *empty])
     write = as_change if is_ratio else written("+.3f")
     change = with_interval(row, write, with_p=True)
     if WINDOWS in (row["note"] or ""):
@@ -143,8 +147,13 @@ def caveats(row: Row) -> str:
         remarks += f" {sizes.capitalize()}." if sizes in (row["note"] or "") else ""
     left_out = row.get("n_left_out") or 0
     return remarks + (
-        f" It leaves out {left_out:,} results; its table says why." if left_out else ""
+        f" It leaves out at least {left_out:,} results; its table says why." if left_out else ""
     )
+
+
+def of_repeated_data(earlier_names: Mapping[str, str]) -> list[str]:
+    pairs = first_few([f"{name} is {earlier}" for name, earlier in earlier_names.items()])
+    return [f"The same data counts once, under its first name: {pairs}."] if pairs else []
 
 
 def of_leader(
@@ -163,9 +172,14 @@ def of_leader(
     overlap = first["ci_low"] <= second["ci_high"] and second["ci_low"] <= first["ci_high"]
     leader, next_one = (level_named(row["term"], vary) for row in (first, second))
     scope = datasets(first["n"]) + setting(first, pooled)
-    if math.isclose(badness(first), badness(second), rel_tol=1e-9, abs_tol=1e-12):
+    *tied, last = (
+        level_named(row["term"], vary)
+        for row in rivals
+        if math.isclose(badness(first), badness(row), rel_tol=1e-9, abs_tol=1e-12)
+    )
+    if tied:
         return (
-            f"{scope}, {leader} and {next_one} tie for first of {len(rivals)} in {quantity}, "
+            f"{scope}, {first_few(tied)} and {last} tie for first of {len(rivals)} in {quantity}, "
             f"with {write(first['estimate'])}.{caveats(first)}"
         )
     doubt = ""
@@ -178,6 +192,18 @@ def of_leader(
         f"{with_interval(first, write)}. Next is {next_one}, with {with_interval(second, write)}."
         f"{doubt}{caveats(first)}"
     )
+
+
+def of_imputed(shares: Sequence[Row]) -> str:
+    """Goes after `of_leader`, and is about the same leaderboard. The best rated come first."""
+    imputed = [
+        f"{row['term']} ({number(row['estimate'], '.0%' if row['estimate'] >= 0.01 else '.1%')})"
+        for row in shares
+        if row["estimate"] and setting(row, shares) == setting(shares[0], shares)
+    ]
+    more = f" and {len(imputed) - MOST_IMPUTED} more" if imputed[MOST_IMPUTED:] else ""
+    names = ", ".join(imputed[:MOST_IMPUTED]) + more
+    return f" The anchor's results stand in for missing ones of {names}." if imputed else ""
 
 
 def of_association(rows: Sequence[Row], metric: str, statistic: str) -> str | None:

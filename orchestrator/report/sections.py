@@ -13,14 +13,19 @@ from tabsweep.orchestrator.exhibits.canvas import Canvas, Plot
 from tabsweep.orchestrator.exhibits.exhibit import Exhibit
 from tabsweep.orchestrator.exhibits.labels import Row, number
 from tabsweep.orchestrator.exhibits.section import Section
-from tabsweep.orchestrator.exhibits.sentences import with_interval, written
+from tabsweep.orchestrator.exhibits.sentences import of_repeated_data, with_interval, written
 from tabsweep.orchestrator.exhibits.tables import Entry, Layout, Table, plain_table
 from tabsweep.orchestrator.reducer.asked import AskedAnalysis, as_applied, asked_of
 from tabsweep.orchestrator.report.protocol import protocol_section
 from tabsweep.orchestrator.report.stability import stability_section
 from tabsweep.orchestrator.report.templating import render
 from tabsweep.orchestrator.store import status
-from tabsweep.orchestrator.store.current import current_job, current_measures, current_targets
+from tabsweep.orchestrator.store.current import (
+    current_job,
+    current_measures,
+    current_targets,
+    repeated_datasets,
+)
 from tabsweep.orchestrator.store.database import Connection, literal
 from tabsweep.orchestrator.store.reader import records
 from tabsweep.schemas.job import Job
@@ -241,6 +246,7 @@ def _analysis(database: Connection, job: str, asked: AskedAnalysis, pooled_only:
         section.text += " It is skipped, since it does not apply to this kind of target."
         return section
     asked.analysis.show(exhibit)
+    section.cautions += of_repeated_data(repeated_datasets(database, asked.sweeps))
     for table in section.tables[1:]:
         table.collapsed |= all(row["published"] is None for row in table.data)
     if spec.complete_only:

@@ -17,6 +17,7 @@ from tabsweep.orchestrator.comparison.pairing import named
 from tabsweep.orchestrator.exhibits.common import gains_only, tell_differences
 from tabsweep.orchestrator.exhibits.labels import Row
 from tabsweep.orchestrator.exhibits.section import Section
+from tabsweep.orchestrator.exhibits.sentences import level_named
 from tabsweep.orchestrator.exhibits.tables import Layout
 from tabsweep.orchestrator.reducer.asked import AskedAnalysis, asked_of
 from tabsweep.orchestrator.report.sections import JobReport, leading_findings
@@ -41,6 +42,8 @@ class Comparison(NamedTuple):
     is_ratio: bool
     rows: list[Row]
     """As those of `estimates`: each entrant minus the first."""
+    only_at: str
+    """The sizes and shifts that were compared, if the jobs have others too."""
 
 
 class _Part(NamedTuple):
@@ -192,7 +195,9 @@ def compared(
     for measure in [common[metric]] if metric else dict.fromkeys(by_default):
         evidence = _evidence(databases, names, measure.name)
         if len(evidence.frame) and (rows := _against_the_first(evidence, measure, baseline)):
-            found.append(Comparison(measure, evidence.has_units(measure.name), rows))
+            only_at, unpaired = _sizes_and_shifts(evidence, rows)
+            found.append(Comparison(measure, evidence.has_units(measure.name), rows, only_at))
+            left_out += [one for one in unpaired if one not in left_out]
             shown = {row[side] for row in rows for side in ("term", "baseline")}
             left_out += [
                 entrant
@@ -205,6 +210,18 @@ def compared(
             "shift, and with the same seeds. Give both the same `seeds`."
         )
     return found, left_out
+
+
+def _sizes_and_shifts(evidence: Evidence, rows: list[Row]) -> tuple[str, list[str]]:
+    """On the axes where some gave no estimate: those that did, and each job's that did not."""
+    compared_at, unpaired = [], []
+    for axis in (axis for axis in AXES if axis not in ("dataset", *COMPONENT_AXES)):
+        levels, used = evidence.levels[axis], {row[axis] for row in rows}
+        planned = evidence.frame[["job", axis]].drop_duplicates().itertuples(index=False)
+        if unused := [(job, name) for job, name in planned if levels[name] not in used]:
+            unpaired += [f"{level_named(name, [axis])} in {job}" for job, name in unused]
+            compared_at += [level_named(name, [axis]) for name in levels if levels[name] in used]
+    return ", ".join(compared_at), unpaired
 
 
 def compare_jobs(
@@ -241,16 +258,21 @@ def _against_the_first(evidence: Evidence, measure: Measure, baseline: str | Non
 
 def sections_of(comparisons: Sequence[Comparison], left_out: list[str]) -> list[Section]:
     sections = []
-    for metric, is_ratio, rows in comparisons:
-        text = "Each job's settings, paired with the first's on the same splits and seeds."
+    for metric, is_ratio, rows, only_at in comparisons:
+        text = "Each job's settings, paired with the first's on the same sizes, splits and seeds."
         if left_out:
             text += f" Left out, for want of results on those: {named(left_out)}."
         section = Section(f"Jobs compared by {metric}", text, level=2, name="jobs")
         kind = "Log ratio of" if is_ratio else "Paired difference in"
         layout = Layout("+.3f", compared="job", badness=gains_only(metric))
         title = f"{kind} {metric}, against {rows[0]['baseline']}"
+        title += f", at {only_at}" if only_at else ""
         section.tabulate(title, "", rows, layout)
         tell_differences(section, rows, metric, ["method"], is_ratio)
+        if only_at:
+            section.findings = [
+                f"{one} The jobs are paired only at {only_at}." for one in section.findings
+            ]
         sections.append(section)
     return sections
 

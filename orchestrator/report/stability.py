@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tabsweep.orchestrator.exhibits import sentences
 from tabsweep.orchestrator.exhibits.exhibit import with_oracles_marked
 from tabsweep.orchestrator.exhibits.labels import Row
 from tabsweep.orchestrator.exhibits.section import Section
@@ -12,7 +13,7 @@ from tabsweep.orchestrator.reducer.asked import AskedAnalysis
 from tabsweep.orchestrator.reducer.headline import headline_metric
 from tabsweep.orchestrator.report.curves import Curves
 from tabsweep.orchestrator.report.templating import render
-from tabsweep.orchestrator.store.current import current_measures, current_targets
+from tabsweep.orchestrator.store.current import current_measures, current_targets, repeated_datasets
 from tabsweep.orchestrator.store.database import Connection
 from tabsweep.orchestrator.store.reader import records
 from tabsweep.schemas.job import Job
@@ -52,6 +53,8 @@ def stability_section(
     section = Section(title, next(captions, None) or "", level=2, name="stability")
     flagged = "SELECT 1 FROM planned WHERE sweep = ? AND contains(flag, ?) LIMIT 1"
     has_constants = bool(database.execute(flagged, [sweep, CONSTANT]).fetchall())
+    repeated = repeated_datasets(database, [sweep])
+    section.cautions += sentences.of_repeated_data(repeated)
 
     def read(
         metric: Measure, statistic: Statistic, complete_only: bool = False
@@ -84,7 +87,10 @@ def stability_section(
         section.tabulate(title, sql, rows, Layout(style, statistic.column, badness=best))
         for table in section.tables[before:]:
             table.collapsed = complete_only or (table.collapsed and len(job.grids()) > 1)
-        return [row for row in with_oracles_marked(database, rows) if row["estimate"] is not None]
+        rows = [
+            row for row in rows if row["estimate"] is not None and row["dataset"] not in repeated
+        ]
+        return with_oracles_marked(database, rows)
 
     for metric in dict.fromkeys(
         (headlines := headline_metrics(database, job, sweep, analyses)).values()

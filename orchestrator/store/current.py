@@ -38,3 +38,14 @@ def current_targets(database: Connection, sweeps: Sequence[str]) -> list[TargetK
     query = """SELECT DISTINCT if(is_regression, 'number', 'classes') FROM cells
                WHERE list_contains(?, sweep) ORDER BY 1"""
     return [kind for (kind,) in database.execute(query, [list(sweeps)]).fetchall()]
+
+
+def repeated_datasets(database: Connection, sweeps: Sequence[str]) -> dict[str, str]:
+    """For each name in these sweeps whose data an earlier name has too, that earlier name."""
+    query = """SELECT dataset, first(dataset) OVER same_data AS earlier
+               FROM (SELECT dataset, checksum, positive, min(position) AS position
+                     FROM cells JOIN plan_datasets USING (plan_id, dataset)
+                     WHERE list_contains(?, sweep) GROUP BY ALL)
+               WINDOW same_data AS (PARTITION BY checksum, positive ORDER BY position)
+               QUALIFY dataset <> earlier ORDER BY position"""
+    return dict(database.execute(query, [list(sweeps)]).fetchall())

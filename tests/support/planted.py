@@ -82,7 +82,9 @@ def views_of(frame, measures=(), extras=(), shuffle=None):
             CREATE VIEW measures AS SELECT * REPLACE (sweep::VARCHAR AS sweep) FROM declared;
             CREATE VIEW cells AS
                 SELECT DISTINCT sweep, {quoted(AXES)}, is_oracle, is_regression, is_backtest, n_folds,
-                    cell_position AS position FROM stored;
+                    cell_position AS position, 0 AS plan_id FROM stored;
+            CREATE VIEW plan_datasets AS
+                SELECT DISTINCT 0 AS plan_id, dataset, dataset AS checksum, 1 AS positive FROM stored;
             CREATE VIEW classes AS SELECT dataset, unnest([0, 1]) AS label, unnest([30, 70]) AS n_rows
                 FROM (SELECT DISTINCT dataset FROM stored)"""
     )

@@ -189,6 +189,42 @@ def test_a_leader_on_few_datasets_may_be_chance_and_equals_tie():
     assert "With so few datasets, that order may be chance." in clear
     twins = ["prior", {"name": "prior", "label": "twin"}]
     assert "prior and twin tie for first" in run(**ranks, models=twins).findings()[0]
+    triplets = [*twins, {"name": "prior", "label": "third"}]
+    assert "prior, twin and third tie for first" in run(**ranks, models=triplets).findings()[0]
+
+
+def test_data_under_two_names_counts_once():
+    once = tables(3)
+    twice = [*once, *(entry | {"name": f"copy{n}"} for n, entry in enumerate(once))]
+    expected = run(**MODELS, datasets=once, k=[8, 16])
+    estimates, findings = expected.estimates, expected.findings()
+    found = run(**MODELS, datasets=twice, k=[8, 16])
+    pd.testing.assert_frame_equal(found.estimates, estimates)
+    assert found.findings() == findings
+    assert found.results.dataset.nunique() == 6
+    assert "first name: copy0 is d0, copy1 is d1" in Path(found.report("r.html")).read_text()
+    job = write_job(**MODELS, datasets=twice)
+    assert "With 3 datasets" in command("plan", job, "--no-probe").stdout
+
+
+def test_a_leaderboard_says_whose_results_were_imputed():
+    Path("theirs.csv").write_text(
+        'dataset,fold,method,metric_error,split\nd0,0,rival,0.0,"{folds: 2}"\n'
+    )
+    board = {"name": "leaderboard", "others": "theirs.csv", "anchor": "prior", "impute": "anchor"}
+    keys = {"models": ["prior", "logreg"], "split": {"folds": 2}, "seeds": [0]}
+    found = run(**keys, datasets=tables(2), analyses=[board])
+    assert "stand in for missing ones of rival (75%)" in found.findings()[0]
+    ratings = found.estimates.query("analysis == 'leaderboard'")
+    assert list(ratings[ratings.note.str.contains("stand in", na=False)].term) == ["rival"]
+
+
+def test_jobs_that_share_only_some_sizes_say_which():
+    for name, method, k in (("old", "random", [8, 32]), ("new", "herding", [8, 24])):
+        run(name=name, methods=[method], k=k)
+    said = " ".join(command("compare", "old", "new", "--db", "r.duckdb").stdout.split())
+    assert "k=32 in old, k=24 in new" in said
+    assert "The jobs are paired only at k=8." in said
 
 
 def test_a_job_that_shares_no_seed_is_named_as_left_out():
