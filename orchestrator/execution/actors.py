@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import ray
 from ray.exceptions import RayError, RayTaskError
@@ -38,14 +38,25 @@ class Member:
     models: set[str] = field(default_factory=set)
 
 
+class ActorKind(NamedTuple):
+    shape: capacity.Shape
+    setup: Setup
+    objects: set[str]
+
+
 @dataclass
 class Spares:
     """The actors of the last pool, with their models loaded, for the next to take over."""
 
     members: list[Member] = field(default_factory=list)
-    kind: object = None
+    kind: ActorKind | None = None
 
-    def take(self, kind: object) -> list[Member]:
+    @property
+    def gpu_share(self) -> float:
+        """What each holds of a GPU. 0 if they hold none."""
+        return self.kind.setup.gpu_share if self.kind and self.members else 0
+
+    def take(self, kind: ActorKind | None) -> list[Member]:
         """Those of another kind are ended, since they hold what new ones need."""
         members, self.members = self.members, []
         if kind != self.kind:
@@ -69,7 +80,7 @@ class ActorPool:
         self.resources, self.say = work.plan.job.resources, say
         self.actor_bytes = sizing.actor_bytes(work)
         self.spares = spares
-        self.members = spares.take((shape, setup, set(objects))) if spares else []
+        self.members = spares.take(ActorKind(shape, setup, set(objects))) if spares else []
         self.refused: dict[str, str] = {}
         self._class, self._versions = ray.remote(Actor), process.versions(setup.libraries)
         self._next_resize, self._last_alive = 0.0, time.monotonic()

@@ -69,7 +69,9 @@ def run_on_ray(
         if shape is cpu:
             yield from run_pool(part, cpu, device)
             continue
-        share, cramped = share_of_gpu(part), set()
+        # Kept actors go on with their share. They leave no part of a GPU free to measure it from.
+        share = spares.gpu_share if spares and spares.gpu_share else share_of_gpu(part)
+        cramped: set[str] = set()
         for ended in run_pool(part, gpu | {"GPU": share}, device):
             cramped |= _lacked_gpu_memory(ended)
             yield ended
