@@ -14,7 +14,6 @@ import os
 import re
 import shutil
 import sys
-import sysconfig
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
@@ -28,6 +27,7 @@ from typing import Any
 
 from tabsweep.schemas.identity import checksum, digest
 from tabsweep.schemas.plugin import ModuleFile, PluginFiles
+from tabsweep.workers.installed import Records, is_library_path
 
 _spaces: dict[str, "_Space"] = {}
 _compiled: dict[str, tuple[ModuleFile, ModuleType]] = {}
@@ -45,12 +45,6 @@ def import_target(name: str, plugin: PluginFiles | None) -> Callable[..., Any]:
 def forget_imported() -> None:
     for name in [name for name in sys.modules if name.partition(".")[0] in _spaces]:
         del sys.modules[name]
-
-
-def is_library_path(path: Path) -> bool:
-    return any(part in ("site-packages", "dist-packages") for part in path.parts) or (
-        path.is_relative_to(sysconfig.get_path("stdlib"))
-    )
 
 
 def _installed_module(name: str) -> ModuleType:
@@ -212,13 +206,19 @@ def _check_installed(name: str) -> None:
 
 def _check_is_library(name: str, spec: ModuleSpec) -> None:
     places = [spec.origin] if spec.has_location else spec.submodule_search_locations or []
-    if outside := [place for place in places if place and not is_library_path(Path(place))]:
+    if outside := [place for place in places if place and not _is_installed(Path(place))]:
         raise ImportError(
             f"tabsweep could not tell from the plugin's source that it imports {outside[0]}, so an "
             f"edit there would go unseen. Write `import {name}` in the plugin, and put that module "
             "beside it or on PYTHONPATH.",
             name=name,
         )
+
+
+def _is_installed(place: Path) -> bool:
+    """Of a top-level module or package."""
+    root = place.parent.parent if place.stem == "__init__" else place.parent
+    return is_library_path(place) or bool(Records(root).listing(place))
 
 
 def _compiled_module(full_name: str, file: ModuleFile) -> ModuleType:

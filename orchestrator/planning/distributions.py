@@ -8,7 +8,7 @@ from importlib.metadata import Distribution, PackageNotFoundError, distribution,
 from pathlib import Path
 
 from tabsweep.orchestrator.planning.module_search import Found
-from tabsweep.workers.plugins import is_library_path
+from tabsweep.workers.installed import Records, is_library_path
 
 
 def releases(found: list[Distribution]) -> dict[str, str]:
@@ -42,18 +42,16 @@ class Owners:
     """Remembers what it has read, so make a new one whenever packages may have changed."""
 
     def __init__(self) -> None:
-        self._records: dict[Path, dict[Path, bytes]] = {}
+        self._records: dict[Path, Records] = {}
 
     def of(self, module: Found) -> list[Distribution]:
         """Empty for what is not installed, or only linked to by an editable install."""
         if module.file is None or not module.file.is_relative_to(root := module.root):
             return []
         if root not in self._records:
-            records = root.glob("*.dist-info/RECORD")
-            self._records[root] = {path.parent: b"\n" + path.read_bytes() for path in records}
-        line = f"\n{module.file.relative_to(root).as_posix()},".encode()
-        if listing := [info for info, record in self._records[root].items() if line in record]:
-            return [Distribution.at(info) for info in sorted(listing)]
+            self._records[root] = Records(root)
+        if listing := self._records[root].listing(module.file):
+            return [Distribution.at(info) for info in listing]
         if not is_library_path(root):
             return []
         # System packages often keep no list of their files.
@@ -61,7 +59,7 @@ class Owners:
         return [
             Distribution.at(info)
             for info in sorted(root.glob("*.*-info"))
-            if info not in self._records[root] and top.lower() in _top_names(info)
+            if info not in self._records[root].by_info and top.lower() in _top_names(info)
         ]
 
 

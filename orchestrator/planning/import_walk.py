@@ -19,7 +19,7 @@ from tabsweep.orchestrator.planning.source_imports import Imports, read_imports
 from tabsweep.schemas.errors import InputError
 from tabsweep.schemas.identity import checksum, digest
 from tabsweep.schemas.plugin import ModuleFile
-from tabsweep.workers.plugins import is_library_path
+from tabsweep.workers.installed import is_library_path
 
 MOST_FILES = 2000
 """More than this cannot be read quickly, nor sent with each task."""

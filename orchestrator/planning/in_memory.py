@@ -20,7 +20,7 @@ from tabsweep.orchestrator.planning.module_search import ModuleSearch
 from tabsweep.schemas.errors import InputError
 from tabsweep.schemas.identity import digest
 from tabsweep.schemas.plugin import Pickled
-from tabsweep.workers.plugins import is_library_path
+from tabsweep.workers.installed import is_library_path
 from tabsweep.workers.registry import Traits
 
 # With these, code reaches things that it does not name.

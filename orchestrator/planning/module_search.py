@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib.machinery import ModuleSpec, PathFinder, all_suffixes
 from pathlib import Path
 
-from tabsweep.workers.plugins import is_library_path
+from tabsweep.workers.installed import is_library_path
 
 
 @dataclass(frozen=True)

@@ -114,6 +114,17 @@ def test_what_a_plugin_imports_counts_travels_and_is_reloaded(plugin, imported):
     assert import_target("mine.py:f", files)() == 3
 
 
+def test_a_library_may_import_what_pip_installed_in_a_target_folder_but_no_loose_file():
+    install("pack", "1", {"pack.py": "import importlib\nload = importlib.import_module"})
+    lay_out({"target/dep/__init__.py": "V = 1", "target/helper.py": "V = 2"})
+    write("target/dep-1.dist-info/RECORD", "dep/__init__.py,,\n")
+    on_path("target")
+    write("job/mine.py", "import pack\nf = lambda name: pack.load(name).V")
+    assert target()("dep") == 1
+    with pytest.raises(ImportError, match="an edit there would go unseen"):
+        target()("helper")
+
+
 def test_a_star_import_and_a_listing_of_a_package_reach_its_modules():
     lay_out({"job/lib/__init__.py": "__all__ = ['a']", "job/lib/a.py": "V = 1"})
     write("job/mine.py", "from lib import *\nf = lambda: a.V")
