@@ -160,6 +160,8 @@ def _loop(workload: Workload, share: float) -> Answers:
     import torch
 
     os.environ["TABPFN_MODEL_CACHE_SIZE"] = "1"
+    # As in our actors, so that neither side waits for cuDNN to prepare each new shape.
+    os.environ["TORCH_CUDNN_SDPA_DEPRIORITIZED"] = "1"
     torch.set_num_threads(1)
     if workload.device == "cuda":
         total = torch.cuda.mem_get_info()[1]

@@ -4,6 +4,7 @@ import re
 import subprocess
 
 # What a process holds on a GPU outside torch's allocator: its context, and libraries' kernels.
+# It is 700 MiB on an H100, where the reserved share covers the difference for 16 actors.
 CONTEXT_BYTES = 500 * 2**20
 # Left to the display, and to the driver itself.
 RESERVED_SHARE = 0.05

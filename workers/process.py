@@ -56,6 +56,8 @@ def dedicate(threads: int) -> None:
     # oneDNN keeps a kernel for each shape, and a sweep seldom returns to an old shape.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
     os.environ.setdefault("LRU_CACHE_CAPACITY", "256")
+    # On an H100, torch would prefer cuDNN's attention, which is slow to prepare each new shape.
+    os.environ.setdefault("TORCH_CUDNN_SDPA_DEPRIORITIZED", "1")
     threadpool_limits(threads)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(threads)

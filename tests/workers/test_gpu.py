@@ -13,7 +13,7 @@ from tabsweep.schemas.task import TaskSeeds
 from tabsweep.schemas.weights import Limits
 from tabsweep.workers import gpu_memory, process
 from tabsweep.workers.failures import DeviceLost
-from tabsweep.workers.models import gpu, localpfn
+from tabsweep.workers.models import gpu, localpfn, tabpfn_chores
 from tabsweep.workers.models.base import Request
 from tabsweep.workers.runner import Runner
 from tests.support.checkpoints import VERSIONS, tabicl_checkpoint, tabpfn_checkpoint
@@ -201,6 +201,22 @@ def test_the_device_check_passes_last_bit_noise_and_refuses_other_numbers(tmp_pa
         gpu.check_against_cpu(lambda request: noisy(request)[::-1], model._sample)
 
 
+def test_cudnns_attention_is_passed_over_for_our_prediction_and_for_no_other(monkeypatch):
+    allowed, attention = [], torch.nn.functional.scaled_dot_product_attention
+
+    def watched(*arguments, **options):
+        allowed.append(torch.backends.cuda.cudnn_sdp_enabled())
+        return attention(*arguments, **options)
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", watched)
+    checkpoint, [request] = component("model", "mini").weights.path, requests(1)
+    with tabpfn_chores.without_cudnn_plans():
+        plain(checkpoint, request)
+    assert set(allowed) == {False}
+    plain(checkpoint, request)
+    assert allowed[-1]
+
+
 def test_tabicl_chooses_its_own_precision(tmp_path):
     model = loaded({"name": "tabicl", "checkpoint": tabicl_checkpoint(tmp_path / "icl.ckpt")})
     model.predict(gpu.small_request(16))
@@ -308,7 +324,7 @@ def test_a_large_test_set_runs_under_a_memory_cap_on_a_gpu():
     data = blobs(20_000, features=50)
     task = cell(data, EXACT_MINI, k=1000)
     on_cpu = Runner(lambda _: data).predict(task, TaskSeeds(0, 0, 0))[0]
-    torch.cuda.set_per_process_memory_fraction(2**27 / torch.cuda.mem_get_info()[1])
+    torch.cuda.set_per_process_memory_fraction(320 * 2**20 / torch.cuda.mem_get_info()[1])
     try:
         on_gpu, facts = Runner(lambda _: data, "cuda").predict(task, TaskSeeds(0, 0, 0))
     finally:

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
 import numpy as np
 import sklearn
+from tabpfn.architectures.shared import scaled_dot_product_attention as attention
 from torch import nn
+from torch.nn.attention import SDPBackend
 
 from tabsweep.workers import process
 
@@ -59,6 +61,12 @@ def _module_shortcuts(is_dedicated: bool) -> list[tuple[object, dict[str, Any]]]
     ]
     # One operator, not twenty. It only bounds outliers, after rows have been fingerprinted.
     return [*exact, (ops, {"_pairwise_sum": lambda x: x.sum(dim=0)})] if is_dedicated else exact
+
+
+def without_cudnn_plans() -> AbstractContextManager[None]:
+    """What `process.dedicate` settles for an actor, for one prediction in a user's process."""
+    others = [one for one in attention._SDPA_BACKENDS if one != SDPBackend.CUDNN_ATTENTION]
+    return replaced(attention, _SDPA_BACKENDS=others)
 
 
 @contextmanager

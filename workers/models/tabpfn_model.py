@@ -22,12 +22,12 @@ from tabsweep.workers.gpu_memory import BYTES_PER_CELL
 from tabsweep.workers.models import gpu
 from tabsweep.workers.models.base import Answer, Differentiable, Gradients, Request, as_answer
 from tabsweep.workers.models.baselines import Prior
-from tabsweep.workers.models.tabpfn_chores import chores_skipped
+from tabsweep.workers.models.tabpfn_chores import chores_skipped, without_cudnn_plans
 from tabsweep.workers.models.tabpfn_gradient import ContextGradients
 from tabsweep.workers.models.tabpfn_held import HeldContext
 from tabsweep.workers.models.tabpfn_passes import CannotPause, Paused, run_together
 from tabsweep.workers.models.weights.tabpfn import load_network
-from tabsweep.workers.process import torch_threads
+from tabsweep.workers.process import is_dedicated, torch_threads
 
 MEMBERS_AT_ONCE = 8
 # More would save few calls, and would hold back results that are ready.
@@ -258,6 +258,8 @@ class ResidentTabPFN(Differentiable):
         return int(np.clip(fitting, 1, MEMBERS_AT_ONCE))
 
     def _faster_layers(self, network: torch.nn.Module) -> AbstractContextManager[None]:
+        if self.torch_device == "cuda" and not is_dedicated():
+            return without_cudnn_plans()
         if not self.uses_kernels:
             return nullcontext()
         from tabsweep.workers.models.cpu.network import accelerated
