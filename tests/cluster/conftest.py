@@ -52,6 +52,7 @@ def no_nodes():
 def cluster(no_nodes):
     """A real head that runs no actors, and two workers with one core each."""
     no_nodes.add_node(num_cpus=0, include_dashboard=True, dashboard_host="127.0.0.1")
-    for _ in range(2):
-        no_nodes.add_node(num_cpus=1)
+    for number in range(2):
+        # In one folder, each node would delete the working directory that another had unpacked.
+        no_nodes.add_node(num_cpus=1, temp_dir=str(no_nodes.home / f"n{number}"))
     return no_nodes
