@@ -48,6 +48,7 @@ def timed(rows=200):
     ("dataset", "kind"),
     [("builtin:wine", RepeatedStratifiedKFold), ("builtin:diabetes", RepeatedKFold)],
 )
+@pytest.mark.slow
 def test_folds_are_scikit_learns_and_more_repeats_reuse_the_first(dataset, kind):
     job = {
         "name": "t",
@@ -215,6 +216,7 @@ def official_test_rows(task):
 
 
 @needs_shared
+@pytest.mark.slow
 def test_official_splits_give_exactly_openmls_test_rows_and_work_offline_after_fetch(openml):
     job = {
         "datasets": ["openml-task:1882"],

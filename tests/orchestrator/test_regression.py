@@ -42,6 +42,7 @@ def rows_of(found, task):
     return context, found.sql(f"FROM predictions WHERE task_id = '{task}' ORDER BY row_id")
 
 
+@pytest.mark.slow
 def test_mini_gives_the_plain_regressors_answers_and_the_metrics_follow_from_the_views():
     found = run(
         datasets=DIABETES,
@@ -87,6 +88,7 @@ def test_mini_gives_the_plain_regressors_answers_and_the_metrics_follow_from_the
 
 
 @pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.slow
 def test_each_published_layout_of_a_regressor_gives_the_plain_regressors_means(version, tmp_path):
     path = tabpfn_checkpoint(tmp_path, version, regressor=True)
     model = {"name": "tabpfn", "checkpoint": path, "precision": "float32", "n_estimators": 2}
@@ -202,6 +204,7 @@ def test_a_mixed_job_skips_what_does_not_apply_and_analyses_each_kind():
     pd.testing.assert_frame_equal(tabsweep.load("copy.duckdb").sql(STEADY), found.sql(STEADY))
 
 
+@pytest.mark.slow
 def test_no_estimate_over_datasets_depends_on_one_datasets_units():
     analyses = [
         "contrast",
@@ -309,6 +312,7 @@ def test_plugins_see_names_and_numbers_and_run_again_when_a_column_is_renamed():
 @pytest.mark.parametrize(
     ("dataset", "column"), [("builtin:iris", "label"), ("builtin:diabetes", "target")]
 )
+@pytest.mark.slow
 def test_label_noise_changes_exactly_its_share_of_the_targets_and_no_row(dataset, column):
     noise = {"name": "label-noise", "fraction": 0.3}
     found = run(datasets=[dataset], models=["prior"], perturbations=["none", noise], seeds=[0])

@@ -164,6 +164,7 @@ def test_adaptive_replication_spends_seeds_where_they_are_needed_and_reports_fre
     assert set(found.stability.sweep) == {"main"}
 
 
+@pytest.mark.slow
 def test_the_other_models_each_finish_a_task(tmp_path):
     models = [
         "svm",
@@ -226,6 +227,7 @@ def test_a_constant_prediction_is_flagged():
     assert (flags["prior"], pd.isna(flags["logreg"])) == ("constant prediction", True)
 
 
+@pytest.mark.slow
 def test_a_run_in_this_process_never_imports_ray():
     job = write_job()
     code = (

@@ -43,6 +43,7 @@ ROUNDING = "float32 sums depend on how rows are batched, by about 1e-6; the chec
         ),
     ],
 )
+@pytest.mark.slow
 def test_scikit_learns_estimator_checks(classifier, exceptions):
     outcomes = check_estimator(classifier, expected_failed_checks=exceptions, on_fail=None)
     assert len(outcomes) > 40
@@ -103,6 +104,7 @@ def customers(rows=240, labels=("no", "yes")):
     ],
 )
 @pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.slow
 def test_it_gives_a_sweeps_probabilities_from_either_kind_of_frame(
     library, model, method, adjustment, labels
 ):

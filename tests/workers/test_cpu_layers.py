@@ -139,6 +139,7 @@ def logits(network, dtype=torch.float32, x=None):
     ],
 )
 @pytest.mark.parametrize("numbers_in_cache", [2**12, 2**15])
+@pytest.mark.slow
 def test_a_network_gives_its_own_answers(architecture, changes, numbers_in_cache, monkeypatch):
     monkeypatch.setattr(layers, "NUMBERS_IN_CACHE", numbers_in_cache)
     network, _ = small_network(architecture, **changes)

@@ -56,6 +56,7 @@ def test_it_beats_the_rows_that_it_starts_from_and_never_sees_a_test_row(outputs
     np.testing.assert_array_equal(other.context_labels, distilled.context_labels)
 
 
+@pytest.mark.slow
 def test_a_numbers_targets_move_too_and_never_see_a_test_row():
     data, y = mixed(is_number=True), mixed(is_number=True).y
     y[400:] = -y[400:]

@@ -105,6 +105,7 @@ def test_best_of_is_an_oracle_and_beats_a_plain_draw():
 @pytest.mark.parametrize(
     "method", ["kmeans", "fps", "herding", "facility-location", "knn", "meanmatch-tight"]
 )
+@pytest.mark.slow
 def test_no_selector_builds_a_pool_by_pool_matrix(method):
     data = blobs(40_000, features=10)
     tracemalloc.start()

@@ -26,6 +26,7 @@ DEGENERATE = {
 
 
 @pytest.mark.parametrize("design", DEGENERATE)
+@pytest.mark.slow
 def test_a_degenerate_design_gives_a_reason_in_place_of_a_number(design):
     frame = DEGENERATE[design]()
     for name in NAMES:
@@ -37,6 +38,7 @@ def test_a_degenerate_design_gives_a_reason_in_place_of_a_number(design):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_the_order_in_which_tasks_ended_and_levels_are_listed_changes_nothing(name):
     frame = planted(datasets=2, method=["random", "fps", "herding"], k=[16, None])
     frame = ended(frame, np.random.default_rng(0).random(len(frame)) < 0.03)

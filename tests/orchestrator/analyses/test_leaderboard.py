@@ -94,6 +94,7 @@ def test_a_level_that_fails_on_its_bad_splits_wins_nothing_and_a_slower_worse_on
     )
 
 
+@pytest.mark.slow
 def test_a_job_sets_others_results_beside_its_own_and_keeps_them(tmp_path):
     job = {
         "datasets": ["builtin:iris", "builtin:wdbc", "builtin:diabetes"],

@@ -71,6 +71,7 @@ def test_a_renamed_job_keeps_its_revisions_and_frees_its_name():
         jobs("rename", "it's old", "t")
 
 
+@pytest.mark.slow
 def test_delete_keeps_outputs_and_purge_frees_only_those_that_no_other_job_holds():
     run(name="a", k=[20, 30], adjustments=["bbse"])
     run(name="b", k=[30, 40])
@@ -113,6 +114,7 @@ def metric(y, proba):
 """
 
 
+@pytest.mark.slow
 def test_recompute_replaces_one_components_results_in_every_job_that_shows_them():
     write("p.py", READING)
     write("number.txt", "0")

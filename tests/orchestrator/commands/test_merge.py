@@ -22,6 +22,7 @@ def claim(name):
     return {"name": name, "sql": "SELECT 2, 1, 3", "expect": {"gt": 0}}
 
 
+@pytest.mark.slow
 def test_merging_is_a_union_that_equals_one_run_and_can_be_repeated():
     both = run("both.duckdb", seeds=[0, 1, 2], k=[20, 30], analyses=[CONTRAST])
     run("a.duckdb", k=[20, 30])
@@ -72,6 +73,7 @@ def test_an_older_file_or_other_sweeps_take_no_analysis_or_claim_away():
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_name_that_means_something_else_is_refused_even_on_other_sizes(theirs, message):
     table = load_iris(as_frame=True).frame
     table.to_csv("t.csv", index=False)
@@ -108,6 +110,7 @@ def same(proba, context):
 """
 
 
+@pytest.mark.slow
 def test_scores_follow_the_output_that_is_kept():
     write("p.py", NOISY)
     job = {"models": ["p.py:Noisy"], "seeds": [0]}

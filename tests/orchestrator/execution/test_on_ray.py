@@ -18,6 +18,7 @@ pytestmark = pytest.mark.usefixtures("ray_running")
 run = partial(helpers.run, in_process=False)
 
 
+@pytest.mark.slow
 def test_actors_load_a_resident_plugin_once_and_give_the_answers_of_this_process(tmp_path):
     write("counted.py", f"""
         import os
@@ -102,6 +103,7 @@ def test_built_in_adjustments_of_stored_tasks_need_no_ray(monkeypatch):
     assert set(run(adjustments=["em"], descriptors=["mmd"]).results.status) == {"done"}
 
 
+@pytest.mark.slow
 def test_a_node_gets_only_as_many_actors_as_its_memory_holds(monkeypatch):
     import ray
 

@@ -32,6 +32,7 @@ def true_slope(rng, effect):
     return np.mean(slopes)
 
 
+@pytest.mark.slow
 def test_the_leading_mixed_model_covers_a_planted_effect_and_rarely_finds_an_absent_one():
     # The rates are 95.2% and 4.5%. Over 1,000 simulations each has an sd of 0.7 points, so about
     # one seed in twenty, 0 among them, falls outside these limits by chance.

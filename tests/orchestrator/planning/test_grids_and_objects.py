@@ -12,6 +12,7 @@ from tests.support.helpers import run
 TWO = ["builtin:iris", "builtin:wine"]
 
 
+@pytest.mark.slow
 def test_a_grid_gives_a_level_for_each_combination_and_an_analysis_runs_along_a_parameter():
     models = ["prior", {"name": "logreg", "grid": {"C": [0.01, 1, 100], "search": [0, 1]}}]
     along = {"name": "contrast", "vary": "model.C", "baseline": 1, "metric": "log_loss"}
@@ -90,6 +91,7 @@ def pick(pool, k, rng):
 """
 
 
+@pytest.mark.slow
 def test_a_notebooks_function_is_reused_until_anything_that_it_uses_changes():
     def ids(start=0, more=0):
         rows = run(methods=[notebook(SELECTOR.format(start=start, more=more))["pick"]]).results
@@ -100,6 +102,7 @@ def test_a_notebooks_function_is_reused_until_anything_that_it_uses_changes():
     assert len({ids(), ids(start=1), ids(more=1)}) == 3
 
 
+@pytest.mark.slow
 def test_an_estimator_counts_by_its_parameters_and_takes_a_grid():
     def tasks(C):
         return run(
@@ -132,6 +135,7 @@ def test_what_cannot_be_identified_is_never_reused_and_the_run_says_so(capsys):
     assert "never reused" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_fitted_estimator_or_a_file_that_a_function_uses_is_never_stale():
     def sizes(source):
         return run(methods=[notebook(source)["pick"]]).results.n_context.tolist()

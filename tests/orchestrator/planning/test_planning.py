@@ -187,6 +187,7 @@ def test_limits_are_known_at_planning_time_and_equal_names_stay_apart():
     assert [cell.dataset for cell in cells[1:]] == ["segment (openml:36)", "segment (openml:40984)"]
 
 
+@pytest.mark.slow
 def test_the_label_shift_job_is_counted_without_its_data_or_weights():
     found = preview(load_job(ROOT / "jobs/label_shift.yaml"), Path("none.duckdb"), Options(), False)
     assert found["sweeps"]["models"] == 253 * 15 * 7 * 5
@@ -194,6 +195,7 @@ def test_the_label_shift_job_is_counted_without_its_data_or_weights():
 
 
 @pytest.mark.parametrize("path", JOBS, ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_example_jobs_are_valid_and_fit_the_json_schema(path):
     schema = json.loads((ROOT / "jobs/job.schema.json").read_text())
     assert schema == Job.model_json_schema(), "run: tabsweep schema > jobs/job.schema.json"

@@ -51,6 +51,7 @@ def test_two_levels_called_none_are_told_apart_and_a_curve_passes_through_its_ba
     assert figures["t-contrast-difference-in-auc"].axes[0].lines[0].get_ydata()[1] == 0
 
 
+@pytest.mark.slow
 def test_curves_over_datasets_are_paired_and_panels_follow_the_grid():
     grid = {"k": [10, 20], "beta": [None, 1], "models": ["prior", "logreg", "knn"], "seeds": [0]}
     found = run(datasets=TWO, methods=["random", "fps", "balanced"], analyses=["contrast"], **grid)
@@ -122,6 +123,7 @@ def test_the_tables_of_each_example_job_fit_one_column_and_two(path):
     check_tables_of(found)
 
 
+@pytest.mark.slow
 def test_long_tables_and_any_name_compile():
     names = ["[Zürich] *ą τ 東京 😀 & <b> \\input{x} " + "_long" * 30, "x" * 300, 'a"b`c ≥ 5 € ^~']
     datasets = [

@@ -65,6 +65,7 @@ def test_the_datasets_that_a_design_needs(datasets, comparisons, needed):
     assert shortfall(needed, comparisons) is None
 
 
+@pytest.mark.slow
 def test_plan_the_terminal_and_the_page_say_that_a_design_cannot_be_significant():
     grid = {
         "methods": ["random", "fps", "balanced", "stratified"],
@@ -95,6 +96,7 @@ def test_a_notebook_shows_tables_and_gets_figures():
     assert {label.get_fontsize() for label in figure.axes[0].get_yticklabels()} == {7}
 
 
+@pytest.mark.slow
 def test_jobs_are_compared_in_pairs_where_their_splits_agree():
     data = tables(3)
     run(name="old", datasets=data, models=["prior"])
@@ -182,6 +184,7 @@ def test_bounds_that_agree_only_because_they_were_cut_give_no_narrow_interval():
     assert rows[["estimate", "ci_low"]].to_numpy() == pytest.approx(np.tile([32, 16], (4, 1)))
 
 
+@pytest.mark.slow
 def test_a_leader_on_few_datasets_may_be_chance_and_equals_tie():
     ranks = {"datasets": tables(2), "analyses": [{"name": "ranks", "vary": "model"}]}
     clear = run(**ranks, models=["prior", "logreg"]).findings()[0]
@@ -193,6 +196,7 @@ def test_a_leader_on_few_datasets_may_be_chance_and_equals_tie():
     assert "prior, twin and third tie for first" in run(**ranks, models=triplets).findings()[0]
 
 
+@pytest.mark.slow
 def test_data_under_two_names_counts_once():
     once = tables(3)
     twice = [*once, *(entry | {"name": f"copy{n}"} for n, entry in enumerate(once))]
@@ -243,6 +247,7 @@ def test_the_protocol_of_a_merged_job_has_every_files_seeds():
     assert "drawn for each split seed (2 in all" in page
 
 
+@pytest.mark.slow
 def test_the_protocol_of_a_merged_job_says_when_its_datasets_have_unequal_splits():
     for db, dataset, seeds in (("a", "iris", [0, 1]), ("b", "wine", [2, 3, 4])):
         job = write_job(datasets=[f"builtin:{dataset}"], seeds=seeds)

@@ -39,6 +39,7 @@ def opened(page, path):
     return page.text_content("body")
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_the_page_the_csv_and_the_latex_and_the_sql_runs(page):
     datasets = [
         {"path": f"builtin:{data}", "name": name}

@@ -26,6 +26,7 @@ def flip_a_byte(path):
         ("reduced_stability", flip_a_byte, 0),
     ],
 )
+@pytest.mark.slow
 def test_a_damaged_part_is_named_and_set_aside_and_its_rows_are_made_again(
     table, damage, lost, caplog
 ):
@@ -46,6 +47,7 @@ def test_a_damaged_part_is_named_and_set_aside_and_its_rows_are_made_again(
 
 
 @pytest.mark.parametrize("kept", [0.001, 0.3, 0.6])
+@pytest.mark.slow
 def test_a_database_that_is_cut_short_is_named_and_left_as_it_is(kept):
     found = run(models=["prior"], seeds={"count": 400})
     content = DB.read_bytes()[: int(kept * DB.stat().st_size)]
