@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 
 import pytest
@@ -19,6 +20,8 @@ os.environ |= {
 }
 for name in ("RAY_ADDRESS", "TABPFN_TOKEN"):
     os.environ.pop(name, None)
+# A shell's background job inherits an ignored Ctrl-C, and some tests send one.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 from hypothesis import settings  # noqa: E402
 
