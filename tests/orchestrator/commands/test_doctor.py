@@ -116,12 +116,13 @@ def test_a_network_that_computes_slightly_otherwise_than_its_checkpoint_fails(mo
 
     def load_a_little_wrong(resident, *arguments, **options):
         load(resident, *arguments, **options)
-        resident.specs.model.register_forward_hook(lambda network, inputs, logits: 1.01 * logits)
+        # In place, since a stacked pass fills in its logits after they have been handed out.
+        resident.specs.model.register_forward_hook(lambda _, inputs, logits: logits.mul_(1.01))
 
     monkeypatch.setattr(tabpfn_model.ResidentTabPFN, "__init__", load_a_little_wrong)
     model = {"name": "tabpfn", "checkpoint": tabpfn_checkpoint(Path(), "v2"), "n_estimators": 1}
     failures = said(doctor(models=[MINI, model]), "failed", "task")
-    assert ["Do not rely" in failure for failure in failures] == [True, True]
+    assert ["Do not rely" in failure for failure in failures] == [True, True], failures
 
 
 def test_weights_that_answer_all_rows_alike_prove_nothing():
